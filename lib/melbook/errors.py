@@ -1,0 +1,54 @@
+"""The errors and warnings that are meant for users."""
+
+import difflib
+import math
+import warnings
+from collections.abc import Collection, Iterable
+
+__all__ = ["MelbookError", "MelbookWarning"]
+
+
+class MelbookError(Exception):
+    """A mistake that the user can mend. The message names the file, line or parameter."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback through the library.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class MelbookWarning(UserWarning):
+    """Something was left out or replaced, and the work went on."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, MelbookWarning, stacklevel=3)
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """' Did you mean ...?' when a known name is close, else ''."""
+    nearest = difflib.get_close_matches(str(name), [str(item) for item in known], n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        listed = ", ".join(str(choice) for choice in choices)
+        raise MelbookError(f"{name} is {value!r}, but must be one of: {listed}.{suggestion(value, choices)}")
+
+
+def check_positive(**values: float) -> None:
+    for name, value in values.items():
+        if not (value > 0 and math.isfinite(value)):
+            raise MelbookError(f"{name} must be a number above zero, not {value!r}.")
+
+
+def check_range(name: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise MelbookError(f"{name} must be from {low} to {high}, not {value!r}.")
+
+
+def first_few(names: Iterable[object], limit: int = 5) -> str:
+    """'a, b, c and 7 more', to keep a message short."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest

@@ -1,0 +1,111 @@
+"""Download a large file into the cache, once."""
+
+import hashlib
+import http.client
+import re
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from filelock import FileLock
+from tqdm.auto import tqdm
+
+from melbook.errors import MelbookError
+from melbook.files.places import cache_folder
+from melbook.files.sources import source_name
+from melbook.files.writing import write_text
+
+MAX_DOWNLOAD_BYTES = 64 << 30
+_MAX_REQUESTS = 200
+
+
+def cached_path(url: str) -> Path:
+    """Where `url` is kept. The folder comes from the whole URL, since releases reuse file names."""
+    name = re.sub(r"[^\w.+-]", "_", unquote(urlsplit(url).path.rpartition("/")[2])).strip(".")[-100:]
+    return cache_folder("downloads") / hashlib.sha256(url.encode()).hexdigest()[:16] / (name or "file")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _fetch_rest(url: str, partial: Path, timeout: float, progress: bool) -> None:
+    """Add what is missing to `partial`, or start it again if the server's file has changed."""
+    version_file, have = partial.with_suffix(".version"), _size(partial)
+    headers = {"User-Agent": "melbook"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
+        if _size(version_file):
+            headers["If-Range"] = version_file.read_text()
+    request = urllib.request.Request(quote(url, safe="%/:=&?~#+!$,;'@()*[]"), headers=headers)
+    with urllib.request.urlopen(request, timeout=timeout) as response:
+        span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
+        if response.status == 206 and not (span and int(span[1]) == have):
+            partial.unlink(missing_ok=True)
+            raise ConnectionError("the server sent the wrong part")
+        if response.headers.get_content_type() == "text/html":
+            raise MelbookError(f"{source_name(url)} is an HTML page, not a file. Use the direct download link.")
+        have, total = (have, int(span[2])) if span else (0, response.length)
+        bar = tqdm(desc=partial.stem[1:], total=total, initial=have, unit="B", unit_scale=True, disable=not progress)
+        with bar, partial.open("ab" if have else "wb") as file:
+            write_text(version_file, response.headers.get("ETag") or response.headers.get("Last-Modified") or "")
+            while chunk := response.read1(1 << 20):
+                if max(total or 0, file.tell()) > MAX_DOWNLOAD_BYTES:
+                    raise MelbookError(f"{source_name(url)} is over the limit of {MAX_DOWNLOAD_BYTES >> 30} GiB.")
+                bar.update(file.write(chunk))
+    if total is not None and _size(partial) != total:
+        raise ConnectionError("the connection dropped")
+
+
+def _fetch(url: str, partial: Path, target: Path, retries: int, timeout: float, progress: bool) -> None:
+    failures, most = 0, _size(partial)
+    for _ in range(_MAX_REQUESTS):
+        try:
+            return _fetch_rest(url, partial, timeout, progress)
+        except urllib.error.HTTPError as error:
+            error.close()
+            cause = f"the server answered {error.code}"
+            if error.code == 416:  # the partial file is not a start of the server's
+                partial.unlink(missing_ok=True)
+            elif error.code < 500 and error.code not in (408, 429):
+                break
+        except (OSError, http.client.HTTPException, ValueError) as error:
+            cause = str(getattr(error, "reason", error))
+        failures, most = (0, _size(partial)) if _size(partial) > most else (failures + 1, most)
+        if failures > retries:
+            break
+        time.sleep(0.2 * (2**failures - 1))
+    raise MelbookError(f"Cannot download {source_name(url)}: {cause}. You can fetch it yourself and put it at {target}")
+
+
+def _has_hash(path: Path, sha256: str | None) -> bool:
+    if sha256 is None:
+        return True
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == sha256.lower()
+
+
+def download(
+    url: str, *, sha256: str | None = None, retries: int = 3, timeout: float = 30.0, progress: bool = True
+) -> Path:
+    """The cached copy of an http(s) URL. A broken transfer resumes; only attempts that gain nothing count as retries."""
+    if urlsplit(url).scheme not in ("http", "https"):
+        raise MelbookError(f"{source_name(url)}: only http and https addresses can be downloaded.")
+    target = cached_path(url)
+    partial = target.with_name(f".{target.name}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.parent / ".lock"):
+            if target.exists() and _has_hash(target, sha256):
+                return target
+            _fetch(url, partial, target, retries, timeout, progress)
+            if not _has_hash(partial, sha256):
+                partial.unlink()
+                raise MelbookError(f"{source_name(url)} does not have the SHA-256 {sha256}, so it was not kept.")
+            partial.replace(target)
+            partial.with_suffix(".version").unlink()
+    except OSError as error:
+        raise MelbookError(f"Cannot write {target}: {error.strerror}.") from error
+    return target

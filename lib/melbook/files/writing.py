@@ -1,0 +1,81 @@
+"""The one way to write a file: whole, or not at all."""
+
+import json
+import math
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from melbook.errors import MelbookError
+
+PathLike = str | os.PathLike[str]
+PARTIAL_SUFFIX = ".partial"
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def atomic_path(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` if the block succeeds, and is removed if it fails.
+
+    `durable=False` skips waiting for the disk, for files that can be made again.
+    """
+    target = Path(path)
+    partial = target.parent / f".{target.name[:48]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        if durable:
+            _sync(partial, os.O_RDWR)
+        partial.replace(target)
+        if durable:
+            with suppress(OSError):  # Windows and some network drives cannot sync a folder
+                _sync(target.parent, os.O_RDONLY)
+    except OSError as error:
+        raise MelbookError(f"Cannot write {target}: {error.strerror or error}.") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode("utf-8", errors="backslashreplace"))
+
+
+def to_json_value(value: Any) -> Any:
+    """`value` in JSON's own types. NaN and infinities become text, which strict readers accept."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): to_json_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json_value(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_text(path, json.dumps(to_json_value(value), indent=1, ensure_ascii=False) + "\n")
+
+
+def protect_inputs(output: PathLike, *inputs: PathLike) -> None:
+    """Refuse an output that is one of the inputs, under any name."""
+    for source in inputs:
+        with suppress(OSError):
+            if Path(output).samefile(source):
+                raise MelbookError(f"The output {output} would overwrite the input {source}. Name another.")
