@@ -1,0 +1,66 @@
+"""From a mel back to sound, with no trained vocoder."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from melbook.errors import MelbookError
+from melbook.features.mel import Mel, MelSettings, analysis_window, mel_filters
+
+_MOMENTUM = 0.99  # Perraudin, Balazs and Sondergaard's fast variant
+
+
+@lru_cache(maxsize=8)
+def _pseudo_inverse(settings: MelSettings) -> Tensor:
+    return torch.linalg.pinv(mel_filters(settings).double(), rtol=1e-4).float()
+
+
+def _overlap_add(frames: Tensor, hop: int) -> Tensor:
+    count, width = frames.shape
+    signal = frames.new_zeros(count + math.ceil(width / hop), hop)
+    for shift, piece in enumerate(frames.split(hop, dim=1)):
+        signal[shift : shift + count, : piece.shape[1]] += piece
+    return signal.flatten()[: (count - 1) * hop + width]
+
+
+@torch.no_grad()
+def griffin_lim(mel: Mel, *, iterations: int = 32, sharpen: float = 1.0, seed: int = 0) -> np.ndarray:
+    """Find a waveform whose mel is close to `mel`: float32, `hop_length` samples per frame.
+
+    `sharpen` raises the magnitudes to a power, at equal energy, which offsets a model's blur.
+    """
+    settings = mel.settings
+    if not len(mel.values) or not torch.isfinite(mel.values).all():
+        raise MelbookError("The mel is empty or holds values that are not finite, so it has no sound.")
+    plain = (mel.magnitudes().cpu() @ _pseudo_inverse(settings)).clamp(min=1e-10) ** (1 / settings.power)
+    target = plain**sharpen
+    target *= plain.norm() / target.norm()
+
+    hop, window = settings.hop_length, analysis_window(settings)
+    gain = 1 / _overlap_add(window.square().expand(len(target), -1), hop).clamp(min=1e-2)
+
+    def to_signal(spectrum: Tensor) -> Tensor:
+        return _overlap_add(torch.fft.irfft(spectrum, settings.n_fft).mul_(window), hop).mul_(gain)
+
+    phases = torch.rand(target.shape, generator=torch.Generator().manual_seed(seed)) * 2 * math.pi
+    spectrum = torch.polar(target, phases)
+    previous = torch.zeros_like(spectrum)
+    for _ in range(iterations):
+        consistent = torch.fft.rfft(to_signal(spectrum).unfold(0, settings.n_fft, hop) * window)
+        spectrum = torch.add(consistent, previous, alpha=-_MOMENTUM / (1 + _MOMENTUM))
+        previous = consistent
+        # Real arithmetic: complex abs() guards against overflow and is several times slower.
+        squared = torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag)
+        spectrum *= squared.add_(1e-20).rsqrt_().mul_(target)
+
+    wanted = len(target) * hop
+    signal = to_signal(spectrum)[settings.edge_samples :][:wanted]
+    samples = torch.nn.functional.pad(signal, (0, wanted - len(signal))).numpy()
+    if settings.preemphasis:
+        from scipy.signal import lfilter  # slow to import, and rarely needed
+
+        samples = lfilter([1.0], [1.0, -settings.preemphasis], samples).astype(np.float32)
+    return samples

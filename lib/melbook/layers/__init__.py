@@ -1,0 +1,21 @@
+"""Layers over `(batch, time, channels)` that never see padding. In every mask, True is real data."""
+
+from melbook.layers.basic import ConvStack, MaskedBatchNorm
+from melbook.layers.padding import masked_mean, pad_sequences, sequence_mask
+from melbook.layers.positions import ScaledPositionalEncoding
+from melbook.layers.prenets import DecoderPrenet, EncoderPrenet, Postnet
+from melbook.layers.weights import count_parameters, initialise_weights
+
+__all__ = [
+    "ConvStack",
+    "DecoderPrenet",
+    "EncoderPrenet",
+    "MaskedBatchNorm",
+    "Postnet",
+    "ScaledPositionalEncoding",
+    "count_parameters",
+    "initialise_weights",
+    "masked_mean",
+    "pad_sequences",
+    "sequence_mask",
+]

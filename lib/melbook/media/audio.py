@@ -1,0 +1,70 @@
+"""Sound in memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import soundfile
+import soxr
+
+from melbook.errors import MelbookError, check_positive
+from melbook.files.writing import PathLike, atomic_path
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    """`samples` is float32 `(channels, frames)`, in -1..1. One channel may be given as `(frames,)`."""
+
+    samples: np.ndarray
+    sample_rate: int
+
+    def __post_init__(self) -> None:
+        check_positive(sample_rate=self.sample_rate)
+        samples = np.atleast_2d(np.asarray(self.samples))
+        if samples.ndim != 2 or samples.dtype.kind != "f":
+            raise MelbookError(f"samples must be floats of (channels, frames), not {samples.dtype} {samples.shape}.")
+        object.__setattr__(self, "samples", np.ascontiguousarray(samples, dtype=np.float32))
+
+    @property
+    def seconds(self) -> float:
+        return self.samples.shape[1] / self.sample_rate
+
+    def mono(self) -> np.ndarray:
+        """The mean of the channels, `(frames,)`."""
+        return self.samples[0] if len(self.samples) == 1 else self.samples.mean(axis=0)
+
+    def resample(self, sample_rate: int) -> "Audio":
+        check_positive(sample_rate=sample_rate)
+        if sample_rate == self.sample_rate:
+            return self
+        resampled = soxr.resample(self.samples.T, self.sample_rate, sample_rate).T
+        return Audio(resampled.clip(-1, 1, out=resampled), sample_rate)
+
+    def crop_or_pad(self, seconds: float, *, seed: int | None = None) -> tuple["Audio", int]:
+        """Exactly `seconds` of sound, and how many of its frames are real.
+
+        A longer sound is cropped at its start, or at a random place if `seed` is given. A shorter one ends in zeros.
+        """
+        check_positive(seconds=seconds)
+        wanted, frames = round(seconds * self.sample_rate), self.samples.shape[1]
+        if frames < wanted:
+            return Audio(np.pad(self.samples, ((0, 0), (0, wanted - frames))), self.sample_rate), frames
+        start = 0 if seed is None else int(np.random.default_rng(seed).integers(frames - wanted + 1))
+        return Audio(self.samples[:, start : start + wanted], self.sample_rate), wanted
+
+
+def write_audio(path: PathLike, audio: Audio) -> None:
+    """Write `.wav` (16-bit), `.flac`, `.ogg`, `.opus` or `.mp3`, by the name's ending."""
+    formats = {"wav": ("WAV", "PCM_16"), "flac": ("FLAC", None), "ogg": ("OGG", "VORBIS")}
+    formats |= {"opus": ("OGG", "OPUS"), "mp3": ("MP3", None)}
+    ending = str(path).rpartition(".")[2].lower()
+    if ending not in formats:
+        raise MelbookError(f"{path} must end in one of: {', '.join('.' + name for name in formats)}.")
+    container, codec = formats[ending]
+    frames = audio.samples.T.clip(-1, 1)
+    with atomic_path(path) as partial:
+        try:
+            with soundfile.SoundFile(partial, "w", audio.sample_rate, frames.shape[1], codec, format=container) as out:
+                for start in range(0, len(frames), 1 << 16):  # libsndfile's Vorbis encoder crashes on long writes
+                    out.write(frames[start : start + (1 << 16)])
+        except soundfile.LibsndfileError as error:
+            raise MelbookError(f"Cannot write {path}: {error.error_string}") from error

@@ -1,0 +1,108 @@
+"""Decode audio: with libsndfile where it can, and with FFmpeg otherwise."""
+
+from typing import IO, Any
+
+import numpy as np
+import soundfile
+
+from melbook.errors import MelbookError, warn
+from melbook.files.sources import Source, open_source, source_name
+from melbook.media.audio import Audio
+from melbook.media.ffmpeg import decode_sound
+from melbook.media.truncation import is_cut_off, mp3_declared_size
+
+MAX_SAMPLES = 2**31
+"""Over all channels: 8 GiB of floats, or six hours of stereo at 48 kHz. Read longer files in segments."""
+
+_RUN_UP_SECONDS = 0.5  # a lossy decoder needs the sound before a seek point to get the sound after it right
+
+
+class _Anonymous:
+    """Hides a stream's name, from which soundfile would guess the format."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.read, self.tell, self._seek = stream.read, stream.tell, stream.seek
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._seek(offset, whence)
+        except (OSError, ValueError):  # a damaged header points outside the file
+            return self.tell()
+
+
+def _decode_with_libsndfile(stream: IO[bytes], name: str, start: float, end: float | None) -> Audio | None:
+    """None where FFmpeg should try."""
+    has_length_header = mp3_declared_size(stream) is not None
+    try:
+        sound = soundfile.SoundFile(_Anonymous(stream))
+    except soundfile.LibsndfileError:
+        return None
+    with sound:
+        # Without a length in the header, libsndfile stops at an estimate, or never knows the end.
+        if (sound.format == "MP3" and not has_length_header) or not 0 < sound.frames < 2**62:
+            return None
+        first = min(round(start * sound.samplerate), sound.frames)
+        last = sound.frames if end is None else min(round(end * sound.samplerate), sound.frames)
+        if (last - first) * sound.channels > MAX_SAMPLES:
+            raise MelbookError(f"{name} has more than {MAX_SAMPLES:,} samples. Read it with start and end.")
+        is_lossy = sound.format in ("OGG", "MP3")
+        run_up = min(first, round(_RUN_UP_SECONDS * sound.samplerate)) if is_lossy else 0
+        try:
+            if first > run_up:
+                sound.seek(first - run_up)
+            # One read: soundfile seeks after each, which upsets the MP3 decoder.
+            samples = sound.read(last - first + run_up, dtype="float32", always_2d=True)[run_up:].T
+        except soundfile.LibsndfileError as error:
+            if not sound.seekable():
+                return None
+            raise MelbookError(f"{name} is cut off or damaged: {error.error_string}") from error
+        if samples.shape[1] < last - first - (sound.samplerate // 10 if is_lossy else 0):
+            raise MelbookError(f"{name} is cut off: it ends before the length that its header gives.")
+        return Audio(samples, sound.samplerate)
+
+
+def _within_range(audio: Audio, name: str) -> Audio:
+    peak = float(np.maximum(audio.samples.max(), -audio.samples.min()))
+    if not np.isfinite(peak):
+        raise MelbookError(f"{name} holds samples that are NaN or infinite.")
+    if peak > 2:  # too much for a codec's overshoot: a float file on another scale
+        warn(f"{name} peaks at {peak:.4g}, outside -1..1, and was scaled down to fit.")
+        np.divide(audio.samples, peak, out=audio.samples)
+    elif peak > 1:
+        audio.samples.clip(-1, 1, out=audio.samples)
+    return audio
+
+
+def read_audio(
+    source: Source,
+    *,
+    sample_rate: int | None = None,
+    mono: bool = False,
+    start: float | None = None,
+    end: float | None = None,
+    timeout: float = 30.0,
+    storage_options: dict[str, Any] | None = None,
+) -> Audio:
+    """Decode an audio file, or a video's sound. The content decides the format, not the name.
+
+    `start` and `end`, in seconds, read a segment without decoding the rest; an `end` past the file's is
+    taken as the file's. Empty, cut-off and NaN audio is an error.
+    """
+    name, start = source_name(source), start or 0.0
+    if not 0 <= start < (np.inf if end is None else end) or end == np.inf:
+        raise MelbookError(f"{name}: start ({start}) must be at least 0 and before a finite end ({end}).")
+    with open_source(source, timeout=timeout, storage_options=storage_options) as stream:
+        if not stream.read(1):
+            raise MelbookError(f"{name} is empty.")
+        if is_cut_off(stream):
+            raise MelbookError(f"{name} is cut off: it ends before its sound does. Copy or export it again.")
+        audio = _decode_with_libsndfile(stream, name, start, end)
+        if audio is None:
+            stream.seek(0)
+            audio = decode_sound(stream, name, start, end, MAX_SAMPLES)
+    if not audio.samples.size:
+        raise MelbookError(f"{name} has no sound after {start:g} s." if start else f"{name} is empty of sound.")
+    audio = _within_range(audio, name)
+    if mono:
+        audio = Audio(audio.mono(), audio.sample_rate)
+    return audio if sample_rate is None else audio.resample(sample_rate)

@@ -1,0 +1,24 @@
+"""File name endings, by what they usually hold."""
+
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".sph", ".aif", ".aiff", ".aifc"}
+    | {".wma", ".caf", ".au", ".w64", ".amr", ".mka", ".wv"}
+)
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif", ".ppm", ".pgm"}
+)
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".flv", ".wmv", ".3gp", ".mts"}
+)
+
+_KINDS = (
+    dict.fromkeys(AUDIO_SUFFIXES, "audio")
+    | dict.fromkeys(IMAGE_SUFFIXES, "image")
+    | dict.fromkeys(VIDEO_SUFFIXES, "video")
+)
+
+
+def kind_of(name: str) -> str | None:
+    """`audio`, `image`, `video` or None, from a path's or URL's ending."""
+    name = name.partition("?")[0] if "://" in name else name
+    return _KINDS.get(name[name.rfind(".") :].lower())

@@ -1,0 +1,67 @@
+"""Tell from an audio file's framing whether it was cut off, which decoders pass over in silence."""
+
+import os
+import re
+from typing import IO, Literal
+
+_UNKNOWN_SIZE = 0x7FFF0000  # streaming encoders write sizes from here up when they cannot seek back
+_LONGEST_OGG_PAGE = 65_307
+
+
+def _chunk_overruns(stream: IO[bytes], size: int, wanted: bytes, order: Literal["little", "big"]) -> bool:
+    at, long_size = 12, None
+    while at + 8 <= size:
+        stream.seek(at)
+        header = stream.read(24)
+        length = int.from_bytes(header[4:8], order)
+        if header[:4] == b"ds64":
+            long_size = int.from_bytes(header[16:24], order)
+        if header[:4] == wanted:
+            if long_size is None and length >= _UNKNOWN_SIZE:
+                return False
+            return at + 8 + (long_size or length) > size + 1  # the closing pad byte is often left out
+        at += 8 + length + length % 2
+    return False
+
+
+def _ogg_lacks_end(stream: IO[bytes], size: int) -> bool:
+    stream.seek(max(0, size - 2 * _LONGEST_OGG_PAGE))
+    tail = stream.read()
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < 27:
+        return True
+    is_last, segments = page[5] & 4, page[26]
+    return not is_last or len(page) < 27 + segments + sum(page[27 : 27 + segments])
+
+
+def mp3_declared_size(stream: IO[bytes]) -> int | None:
+    """The file size that an MP3's Xing header implies, or None when it has no such header."""
+    stream.seek(0)
+    tag = stream.read(10)
+    start = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(tag[6:])) if tag[:3] == b"ID3" else 0
+    stream.seek(start)
+    header = re.search(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", stream.read(64), re.S)
+    stream.seek(0)
+    return start + int.from_bytes(header[1]) if header else None
+
+
+def is_cut_off(stream: IO[bytes]) -> bool:
+    """For WAV, AIFF, SPHERE, Ogg and MP3. FLAC and MP4 show it when they are decoded."""
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(0)
+    head = stream.read(1024)
+    try:
+        if head[:4] in (b"RIFF", b"RF64", b"RIFX"):
+            return _chunk_overruns(stream, size, b"data", "big" if head[:4] == b"RIFX" else "little")
+        if head[:4] == b"FORM":
+            return _chunk_overruns(stream, size, b"SSND", "big")
+        if head[:4] == b"OggS":
+            return _ogg_lacks_end(stream, size)
+        if head[:7] == b"NIST_1A" and b"shorten" not in head:
+            fields = {name: int(value) for name, value in re.findall(rb"(\w+) -i (\d+)", head)}
+            frame_bytes = fields.get(b"channel_count", 1) * fields.get(b"sample_n_bytes", 1)
+            return 1024 + fields.get(b"sample_count", 0) * frame_bytes > size
+        # Encoders disagree on whether the count includes the tags and the header's own frame.
+        return (mp3_declared_size(stream) or 0) > size + 1024
+    finally:
+        stream.seek(0)

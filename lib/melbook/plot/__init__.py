@@ -1,0 +1,23 @@
+"""Figures, tables and players for notebooks. Each `plot_` function takes `ax=` and returns the axes."""
+
+from melbook.plot.curves import plot_history
+from melbook.plot.display import Live, show, show_animation, show_table
+from melbook.plot.drift import plot_drift
+from melbook.plot.sound import plot_attention, plot_matrix, plot_mel, plot_spectrogram, plot_waveform
+from melbook.plot.style import label, subplots
+
+__all__ = [
+    "Live",
+    "label",
+    "plot_attention",
+    "plot_drift",
+    "plot_history",
+    "plot_matrix",
+    "plot_mel",
+    "plot_spectrogram",
+    "plot_waveform",
+    "show",
+    "show_animation",
+    "show_table",
+    "subplots",
+]

@@ -1,0 +1,130 @@
+"""Put figures, sounds and progress into a notebook. Users' text is always escaped."""
+
+import base64
+import io
+import sys
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+import matplotlib
+import numpy as np
+import soundfile
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from melbook.files.writing import PathLike, write_bytes
+from melbook.media.audio import Audio
+from melbook.plot.style import STYLE
+
+_DPI = 90
+_MP3_RATES = (16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+
+
+def _publish(bundle: dict[str, str], display_id: Any = None, update: bool = False) -> Any:
+    """Does nothing outside IPython."""
+    if "IPython" not in sys.modules or sys.modules["IPython"].get_ipython() is None:
+        return None
+    from IPython.display import display
+
+    return display(bundle, raw=True, display_id=display_id, update=update)
+
+
+def html_bundle(html: str, text: str) -> dict[str, str]:
+    # The classes keep MathJax from reading "$5 and $6" as a formula.
+    return {"text/html": f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>', "text/plain": text}
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def render(figure: Figure | Axes) -> Image.Image:
+    whole: Any = figure.get_figure(root=True)
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(STYLE):
+        whole.savefig(buffer, format="png", dpi=_DPI, pil_kwargs={"compress_level": 1})
+    return Image.open(buffer).convert("RGB")
+
+
+def _figure_bundle(figure: Figure | Axes, save_to: PathLike | None, photo: bool) -> dict[str, str]:
+    """Photos go in as JPEG and plots as 256 colours, which keeps a notebook to a third of the size."""
+    image, buffer = render(figure), io.BytesIO()
+    if photo:
+        image.save(buffer, "JPEG", quality=85)
+    else:
+        image.quantize(256, dither=Image.Dither.NONE, kmeans=0).save(buffer, "PNG")
+    if save_to is not None:
+        full = io.BytesIO()
+        image.save(full, "PNG")
+        write_bytes(save_to, full.getvalue())
+    return {
+        "image/jpeg" if photo else "image/png": base64.b64encode(buffer.getvalue()).decode(),
+        "text/plain": "<Figure>",
+    }
+
+
+def show(figure: Figure | Axes, save_to: PathLike | None = None, *, photo: bool = False) -> None:
+    """Display a figure, and write it as a PNG to `save_to`."""
+    _publish(_figure_bundle(figure, save_to, photo))
+
+
+def _player(audio: Audio) -> str:
+    rate = next((rate for rate in _MP3_RATES if rate >= audio.sample_rate), _MP3_RATES[-1])
+    buffer = io.BytesIO()
+    samples = Audio(audio.mono(), audio.sample_rate).resample(rate).mono()
+    soundfile.write(buffer, samples.clip(-1, 1), rate, format="MP3", compression_level=0.6)
+    return f'<audio controls preload="metadata" style="height:2em;width:15em" src="{data_uri("audio/mpeg", buffer.getvalue())}"></audio>'
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, Audio):
+        return _player(value)
+    if isinstance(value, np.ndarray) and value.ndim == 3:
+        thumbnail, buffer = Image.fromarray(value).convert("RGB"), io.BytesIO()
+        thumbnail.thumbnail((160, 120))
+        thumbnail.save(buffer, "JPEG")
+        return f'<img alt="thumbnail" src="{data_uri("image/jpeg", buffer.getvalue())}">'
+    return escape(f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value))
+
+
+def table_html(rows: Sequence[Mapping[str, Any]]) -> str:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    head = "".join(f'<th style="text-align:left">{escape(str(name))}</th>' for name in names)
+    body = ("".join(f'<td style="text-align:left">{_cell(row.get(name))}</td>' for name in names) for row in rows)
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in body)}</tbody></table>"
+
+
+def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    """Display rows as a table. An `Audio` becomes a player, and an RGB array a thumbnail."""
+    _publish(html_bundle(table_html(rows) if rows else "(none)", f"<Table of {len(rows)} rows>"))
+
+
+def show_animation(
+    figures: Sequence[Figure | Axes], save_to: PathLike | None = None, *, seconds_each: float = 0.5
+) -> None:
+    """Display figures of one size as a looping GIF."""
+    first, *rest = (render(figure) for figure in figures)
+    buffer = io.BytesIO()
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=round(1000 * seconds_each), loop=0)
+    if save_to is not None:
+        write_bytes(save_to, buffer.getvalue())
+    _publish(html_bundle(f'<img alt="animation" src="{data_uri("image/gif", buffer.getvalue())}">', "<Animation>"))
+
+
+class Live:
+    """One output that is replaced each time, so the saved notebook holds only its last state."""
+
+    def __init__(self) -> None:
+        self._id: str | None = None
+
+    def _replace(self, bundle: dict[str, str]) -> None:
+        handle = _publish(bundle, self._id or True, update=self._id is not None)
+        self._id = self._id or (handle and handle.display_id)
+
+    def show(self, figure: Figure | Axes, save_to: PathLike | None = None, *, photo: bool = False) -> None:
+        self._replace(_figure_bundle(figure, save_to, photo))
+
+    def progress(self, share: float, text: str) -> None:
+        self._replace(html_bundle(f'<progress value="{share:.3f}" style="width:20em"></progress> {escape(text)}', text))

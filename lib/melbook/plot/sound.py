@@ -1,0 +1,121 @@
+"""Pictures of sound, on axes in seconds and hertz."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from melbook.features.mel import Mel, MelSettings, stft_magnitudes
+from melbook.media.audio import Audio
+from melbook.plot.style import axes_or_new, label
+
+_MOST_SYMBOL_LABELS = 70
+
+
+def _array(values: Any) -> np.ndarray:
+    return np.asarray(values.detach().float().cpu() if hasattr(values, "detach") else values)
+
+
+def plot_matrix(
+    values: Any,
+    *,
+    ax: Axes | None = None,
+    title: str = "",
+    x: str,
+    y: str,
+    unit: str | None,
+    cmap: str = "viridis",
+    **options: Any,
+) -> Axes:
+    """`(x, y)` values with labelled axes, and a colour bar in `unit`. `options` go to `imshow`."""
+    ax = axes_or_new(ax)
+    options = {"origin": "lower", "aspect": "auto", "interpolation": "nearest"} | options
+    image = ax.imshow(_array(values).T, cmap=cmap, **options)
+    if unit is not None:
+        ax.figure.colorbar(image, ax=ax, label=unit, pad=0.01, fraction=0.05)
+    ax.set(xlabel=x, ylabel=y)
+    ax.set_title(label(title), fontsize=10, loc="left")
+    return ax
+
+
+def plot_waveform(audio: Audio, *, ax: Axes | None = None, title: str = "") -> Axes:
+    ax, samples = axes_or_new(ax, 1.8), audio.mono()
+    starts = np.arange(0, len(samples), max(1, len(samples) // 2000))
+    low, high = np.minimum.reduceat(samples, starts), np.maximum.reduceat(samples, starts)
+    ax.fill_between(starts / audio.sample_rate, low, high, linewidth=0.5, edgecolor="face")
+    ax.set(xlabel="Time (s)", ylabel="Amplitude", xlim=(0, audio.seconds))
+    ax.set_title(label(title), fontsize=10, loc="left")
+    return ax
+
+
+def plot_spectrogram(audio: Audio, settings: MelSettings, *, ax: Axes | None = None, title: str = "") -> Axes:
+    """The STFT that lies under a mel of these settings, in dB below its peak."""
+    magnitudes = _array(stft_magnitudes(audio.resample(settings.sample_rate).mono(), settings)).clip(min=1e-10)
+    decibels, extent = (
+        20 * np.log10(magnitudes / magnitudes.max()),
+        (0, audio.seconds, 0, settings.sample_rate / 2),
+    )
+    options: dict[str, Any] = {"extent": extent, "vmin": -80, "vmax": 0, "interpolation": "antialiased"}
+    return plot_matrix(
+        decibels, ax=ax, title=title, x="Time (s)", y="Frequency (Hz)", unit="dB", cmap="magma", **options
+    )
+
+
+def plot_mel(mel: Mel, *, ax: Axes | None = None, title: str = "", pitch: Any = None, like: Mel | None = None) -> Axes:
+    """`pitch` is a line to draw, in Hz per frame. `like` lends its colour scale, for a fair comparison."""
+    centres, scale = mel.settings.band_centres(), _array((like or mel).values)
+    bands = np.arange(len(centres))
+    options: dict[str, Any] = {
+        "extent": (0, mel.seconds, -0.5, len(centres) - 0.5),
+        "vmin": np.percentile(scale, 2),
+        "vmax": scale.max(),
+    }
+    ax = plot_matrix(
+        mel.values,
+        ax=ax,
+        title=title,
+        x="Time (s)",
+        y="Frequency (Hz)",
+        unit="Log magnitude",
+        cmap="magma",
+        **options,
+    )
+    ticks = [hertz for hertz in (200, 500, 1000, 2000, 4000, 7000, 16_000) if centres[0] <= hertz <= centres[-1]]
+    ax.set_yticks(np.interp(ticks, centres, bands), [str(hertz) for hertz in ticks])
+    if pitch is not None:
+        times = (np.arange(len(pitch)) + 0.5) / mel.settings.frame_rate
+        ax.plot(times, np.interp(_array(pitch), centres, bands), color="#56e0ff", linewidth=1.5)
+    return ax
+
+
+def plot_attention(
+    attention: Any,
+    symbols: Sequence[str] | None = None,
+    *,
+    seconds_per_step: float | None = None,
+    ax: Axes | None = None,
+    title: str = "",
+    colour_bar: bool = True,
+) -> Axes:
+    """`(steps, tokens)` weights, with the text going up and time going right."""
+    steps, tokens = attention.shape
+    extent = (0, steps * (seconds_per_step or 1), -0.5, tokens - 0.5)
+    x, unit = "Time (s)" if seconds_per_step else "Step", "Weight" if colour_bar else None
+    ax = plot_matrix(
+        attention,
+        ax=axes_or_new(ax, 4),
+        title=title,
+        x=x,
+        y="Token",
+        unit=unit,
+        extent=extent,
+        vmin=0,
+        vmax=1,
+    )
+    if symbols is not None:
+        spoken = [index for index, symbol in enumerate(symbols) if symbol != " "]
+        fitting = min(_MOST_SYMBOL_LABELS, int(ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi * 10))
+        shown = spoken[:: max(1, -(-len(spoken) // max(1, fitting)))]
+        ax.set_yticks(shown, [label(symbols[index], 8) for index in shown], fontsize=6.5)
+    return ax

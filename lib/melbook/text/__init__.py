@@ -1,0 +1,8 @@
+"""Text for speaking, and captions for matching."""
+
+from melbook.text.english import spell_out
+from melbook.text.pronounce import pronounce
+from melbook.text.sentences import split_sentences
+from melbook.text.tokenizer import Tokenizer, Tokens
+
+__all__ = ["Tokenizer", "Tokens", "pronounce", "spell_out", "split_sentences"]

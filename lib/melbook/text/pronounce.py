@@ -1,0 +1,45 @@
+"""The phonemes of one English word, whether or not the dictionary has it."""
+
+import re
+from functools import cache, lru_cache
+
+from melbook.text.analogy import Analogy
+from melbook.text.lexicon import lexicon
+
+_LONGEST_ACRONYM = 5
+_READ_AS_LETTERS = {"US", "AI", "ID", "OS"}  # the dictionary lists a word of the same spelling first
+
+
+@cache
+def _analogy() -> Analogy:
+    return Analogy(lexicon())
+
+
+def _spell(letters: str) -> list[str]:
+    return [phoneme for letter in letters if letter.isalpha() for phoneme in lexicon()[f"{letter}."].split()]
+
+
+def _add_s(phonemes: list[str]) -> list[str]:
+    if phonemes[-1] in ("S", "Z", "SH", "ZH", "CH", "JH"):
+        return [*phonemes, "IH0", "Z"]
+    return [*phonemes, "S" if phonemes[-1] in ("P", "T", "K", "F", "TH") else "Z"]
+
+
+@lru_cache(maxsize=65_536)
+def pronounce(word: str) -> tuple[str, ...]:
+    """ARPAbet phonemes for a word of ASCII letters and apostrophes, or initials such as 'U.K.'."""
+    known, lower = lexicon(), word.lower()
+    if "." in word or word in _READ_AS_LETTERS:
+        return tuple(_spell(lower))
+    bare = lower.strip("'")
+    for form in (lower, bare):
+        if form in known:
+            return tuple(known[form].split())
+    if len(bare) > 2 and bare.endswith("'s"):
+        return tuple(_add_s(list(pronounce(word.strip("'")[:-2]))))
+    if bare.endswith("s") and bare[:-1] in known:
+        return tuple(_add_s(known[bare[:-1]].split()))
+    letters = bare.replace("'", "")
+    if (word.isupper() and len(letters) <= _LONGEST_ACRONYM) or not re.search("[aeiouy]", letters):
+        return tuple(_spell(letters))
+    return tuple(_analogy().pronounce(letters) or _spell(letters))

@@ -1,0 +1,108 @@
+import random
+
+import jiwer
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from melbook import MelbookError
+from melbook.text import Tokenizer, pronounce, spell_out, split_sentences
+from melbook.text.analogy import Analogy
+from melbook.text.lexicon import PHONEMES, lexicon
+
+
+@pytest.mark.parametrize(
+    ("written", "spoken"),
+    [
+        ("1,234,567", "one million two hundred thirty four thousand five hundred sixty seven"),
+        ("3.14 and .5", "three point one four and point five"),
+        ("-7", "minus seven"),
+        ("007", "zero zero seven"),
+        ("in 1984.", "in nineteen eighty four."),
+        ("the 1990s", "the nineteen nineties"),
+        ("21st", "twenty first"),
+        ("$3.50", "three dollars and fifty cents"),
+        ("$1", "one dollar"),
+        ("£0.01", "one penny"),
+        ("$2.5 million", "two point five million dollars"),
+        ("5€", "five euros"),
+        ("at 3:05 pm", "at three oh five P.M."),
+        ("7:00", "seven o'clock"),
+        ("14:30", "fourteen thirty"),
+        ("2½ cups", "two and one half cups"),
+        ("50% & more", "fifty percent and more"),
+        ("3.5 kg", "three point five kilograms"),
+        ("10-12", "ten to twelve"),
+        ("555-0123", "five five five, zero one two three"),
+        ("2024-03-09", "March ninth, twenty twenty four"),
+        ("Dr. Lee vs. Mrs. Kim, etc.", "doctor Lee versus missus Kim, et cetera."),
+        ("St. Mary lives on Baker St. now", "saint Mary lives on Baker street now"),
+        ("No. 5", "number five"),
+        ("café", "cafe"),
+    ],
+)
+def test_spelling_out(written, spoken):
+    assert spell_out(written) == spoken
+
+
+@given(st.text("0123456789.,:-/$£% stpm'a", max_size=40) | st.text(max_size=40))
+def test_any_text_is_spoken_or_reported(text):
+    assert not any(char in "0123456789" for char in spell_out(text))
+    tokens = Tokenizer().encode(f"go {text}")
+    assert len(tokens.ids) == len(tokens.symbols) and 0 not in tokens.ids
+
+
+def test_a_huge_number_is_read_as_digits():
+    assert spell_out("1" * 5000).split() == ["one"] * 5000
+
+
+def test_known_words_acronyms_and_possessives():
+    assert pronounce("Voice") == ("V", "OY1", "S")
+    assert pronounce("XQZ") == ("EH1", "K", "S", "K", "Y", "UW1", "Z", "IY1")
+    assert pronounce("kettle's")[-2:] == ("L", "Z")
+
+
+def test_analogy_recovers_most_phonemes_of_words_it_has_not_seen():
+    known = dict(lexicon())
+    words = random.Random(0).sample([word for word in known if word.isalpha() and len(word) > 4], 150)
+    truth = [known.pop(word) for word in words]
+    analogy = Analogy(known)
+    guesses = [analogy.pronounce(word) for word in words]
+    assert {phoneme for guess in guesses for phoneme in guess} <= set(PHONEMES)
+    unstressed = str.maketrans("", "", "012")
+    assert (
+        jiwer.wer([t.translate(unstressed) for t in truth], [" ".join(g).translate(unstressed) for g in guesses]) < 0.15
+    )
+
+
+def test_pauses_merge_and_strange_characters_are_listed():
+    tokens = Tokenizer().encode('"Oh", 😀 no…  \u200b')
+    assert tokens.symbols == ("<start>", "OW1", ",", "N", "OW1", ".", "<end>")
+    assert tokens.unspoken == ("😀",)
+
+
+@pytest.mark.parametrize(("text", "message"), [(" \n", "empty"), ("?!", "Nothing"), ("привет", "characters")])
+def test_nothing_to_say_is_an_error(text, message):
+    with pytest.raises(MelbookError, match=message):
+        Tokenizer().encode(text)
+
+
+def test_character_mode_serves_other_scripts():
+    tokenizer = Tokenizer.for_texts(["Привет, мир", "नमस्ते"], "characters")
+    assert "".join(tokenizer.encode("МИР नमस्ते।").symbols) == "<start>мир नमस्ते.<end>"
+    assert tokenizer.encode("мир z").unspoken == ("z",)
+
+
+def test_sentences_do_not_end_at_titles_or_decimals():
+    assert split_sentences("Dr. J. Lee paid 3.50. Why? Nobody knows.") == [
+        "Dr. J. Lee paid 3.50.",
+        "Why?",
+        "Nobody knows.",
+    ]
+
+
+@given(st.text("aB1 .,?\n", max_size=300), st.integers(1, 60))
+def test_splitting_loses_only_white_space(text, limit):
+    pieces = split_sentences(text, max_characters=limit)
+    assert "".join("".join(pieces).split()) == "".join(text.split())
+    assert all(0 < len(piece) <= limit for piece in pieces)
