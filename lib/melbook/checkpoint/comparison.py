@@ -1,0 +1,86 @@
+"""How two checkpoints differ."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from melbook.checkpoint.contents import Checkpoint
+from melbook.checkpoint.keys import bare_name, match_keys
+from melbook.checkpoint.reader import read_checkpoint
+from melbook.checkpoint.text_report import TextReport, columns, printable
+from melbook.errors import first_few
+from melbook.files.writing import PathLike
+
+_SHOWN = 15
+_CHUNK = 1 << 22
+
+
+@dataclass(frozen=True, repr=False)
+class Difference(TextReport):
+    only_in_first: tuple[str, ...]
+    only_in_second: tuple[str, ...]
+    misshaped: dict[str, tuple[tuple[int, ...], tuple[int, ...]]]
+    drift: dict[str, float]
+    """Per shared tensor: the norm of the change over the first file's norm (the second's where that is zero)."""
+    largest_change: dict[str, float]
+
+    @property
+    def identical(self) -> bool:
+        return not (self.only_in_first or self.only_in_second or self.misshaped or any(self.drift.values()))
+
+    def lines(self) -> list[str]:
+        if self.identical:
+            return [f"All {len(self.drift)} tensors are identical."]
+        changed = sorted((key for key in self.drift if self.drift[key]), key=lambda key: -self.drift[key])
+        lines = [f"{len(changed)} of {len(self.drift)} shared tensors differ."]
+        shapes = [f"{key} {first} -> {second}" for key, (first, second) in self.misshaped.items()]
+        for title, keys in (
+            ("Only in the first", self.only_in_first),
+            ("Only in the second", self.only_in_second),
+            ("Of another shape", shapes),
+        ):
+            lines += [f"{title} ({len(keys)}): {printable(first_few(keys, 8), 800)}"] * bool(keys)
+        rows = [(key, f"{self.drift[key]:.3g}", f"{self.largest_change[key]:.3g}") for key in changed[:_SHOWN]]
+        return lines + columns([("tensor", "relative drift", "largest change"), *rows]) * bool(rows)
+
+
+def pair_keys(first: Checkpoint, second: Checkpoint) -> dict[str, str]:
+    """The first file's keys to the second's, whatever wrappers either was saved under."""
+    if first.tensors.keys() == second.tensors.keys():
+        return {key: key for key in first.tensors}
+    bare = {key: bare_name(key) for key in first.tensors}
+    return match_keys(second.tensors, bare if len(set(bare.values())) == len(bare) else {key: key for key in bare})
+
+
+def _drift(first: Tensor, second: Tensor) -> tuple[float, float]:
+    wide = torch.complex128 if first.is_complex() or second.is_complex() else torch.float64
+    squares, largest = torch.zeros(3, dtype=torch.float64), 0.0
+    for a, b in (
+        zip(first.reshape(-1).split(_CHUNK), second.reshape(-1).split(_CHUNK), strict=True) if first.numel() else ()
+    ):
+        a, b = a.to(wide), b.to(wide)
+        change = torch.where((a == b) | (a.isnan() & b.isnan()), 0, a - b).abs()
+        if not change.isfinite().all():
+            return math.inf, math.inf
+        squares += torch.stack([each.abs().nan_to_num(0, 0).square().sum() for each in (change, a, b)])
+        largest = max(largest, float(change.max()))
+    change_norm, first_norm, second_norm = squares.sqrt().tolist()
+    return change_norm / (first_norm or second_norm or 1), largest
+
+
+def diff_checkpoints(first: PathLike | Checkpoint, second: PathLike | Checkpoint) -> Difference:
+    """Compare two models key by key, holding one pair of tensors at a time. `melbook.plot.plot_drift` draws the result."""
+    ours, theirs = read_checkpoint(first), read_checkpoint(second)
+    paired = pair_keys(ours, theirs)
+    pairs = {key: (tensor, theirs.tensors[paired[key]]) for key, tensor in ours.tensors.items() if key in paired}
+    measured = {key: _drift(a.load(), b.load()) for key, (a, b) in pairs.items() if a.shape == b.shape}
+    used = set(paired.values())
+    return Difference(
+        only_in_first=tuple(key for key in ours.tensors if key not in paired),
+        only_in_second=tuple(key for key in theirs.tensors if key not in used),
+        misshaped={key: (a.shape, b.shape) for key, (a, b) in pairs.items() if a.shape != b.shape},
+        drift={key: relative for key, (relative, _) in measured.items()},
+        largest_change={key: largest for key, (_, largest) in measured.items()},
+    )

@@ -1,0 +1,66 @@
+"""A checkpoint, whoever wrote it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from melbook.checkpoint.stored import StoredTensor, loaded, stored_tensors
+
+TRAINING_STATE = ("optimizer", "scheduler", "random_state")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checkpoint:
+    """Tensors are read, and checked against any checksums, when `weights` or the like is first used."""
+
+    path: Path
+    format: str
+    """The dialect: `melbook`, `melbook-voice`, `state-dict`, `wrapped`, `lightning`, `safetensors`, `animegan`,
+    `rvc-training`, `rvc-voice` or `mozilla-tf`."""
+    container: str
+    """`safetensors`, `torch-zip`, `torch-legacy` or `pickle`."""
+    tensors: dict[str, StoredTensor]
+    """The model's state dict, unread: each value has a `dtype`, a `shape` and `load()`."""
+    fields: dict[Any, Any] = field(default_factory=dict)
+    """Everything else, with any tensors unread."""
+    placeholders: tuple[str, ...] = ()
+    """The classes and functions that the file names, and that were not imported."""
+    checksummed: bool = False
+
+    def __repr__(self) -> str:
+        return f"Checkpoint({str(self.path)!r}, format={self.format!r}, tensors={len(self.tensors)})"
+
+    @cached_property
+    def weights(self) -> dict[str, Tensor]:
+        """The model's state dict, on the CPU."""
+        return {name: tensor.load() for name, tensor in self.tensors.items()}
+
+    @cached_property
+    def metadata(self) -> dict[Any, Any]:
+        """What is neither model nor training state: `step`, `epoch`, `r`, `learning_rate`, `date`, `extras`..."""
+        return {key: loaded(value) for key, value in self.fields.items() if key not in TRAINING_STATE}
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        return self.metadata.get("extras") or {}
+
+    @cached_property
+    def optimizer(self) -> Any:
+        """A state dict, a list of them, or None."""
+        return loaded(self.fields.get("optimizer"))
+
+    @cached_property
+    def scheduler(self) -> Any:
+        return loaded(self.fields.get("scheduler"))
+
+    @cached_property
+    def random_state(self) -> Any:
+        return loaded(self.fields.get("random_state"))
+
+    def check_data(self) -> None:
+        """Read every tensor in turn, keeping none."""
+        for _, tensor in stored_tensors([self.tensors, self.fields]):
+            tensor.load()

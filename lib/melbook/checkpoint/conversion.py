@@ -1,0 +1,193 @@
+"""Write a checkpoint in another dialect, or the average of several."""
+
+import json
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from melbook.checkpoint.comparison import pair_keys
+from melbook.checkpoint.contents import TRAINING_STATE, Checkpoint
+from melbook.checkpoint.keys import old_weight_norm_name
+from melbook.checkpoint.native import write_native
+from melbook.checkpoint.reader import read_checkpoint
+from melbook.checkpoint.safetensors_file import storable, write_safetensors
+from melbook.checkpoint.stored import loaded
+from melbook.checkpoint.text_report import TextReport, printable, size_text
+from melbook.errors import MelbookError, check_choice, first_few
+from melbook.files.writing import PathLike, atomic_path, protect_inputs
+
+TARGETS = ("safetensors", "torch", "melbook", "animegan", "rvc-training")
+
+
+@dataclass(frozen=True, repr=False)
+class Written(TextReport):
+    path: Path
+    format: str
+    left_out: tuple[str, ...] = ()
+    """The source's entries that the new file does not have."""
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def lines(self) -> list[str]:
+        left_out = [f"Left out: {printable(', '.join(self.left_out), 500)}."] * bool(self.left_out)
+        return [f"Wrote {self.path} ({self.format}, {size_text(self.path.stat().st_size)}).", *left_out]
+
+
+def to_half(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Floats as fp16, and the rest as they are. A value that would become infinite is refused."""
+    halves = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in weights.items()}
+    wide = (name for name, tensor in weights.items() if tensor.is_floating_point() and tensor.element_size() > 1)
+    if overflowing := [name for name in wide if (halves[name].isinf() & weights[name].isfinite()).any()]:
+        raise MelbookError(f"fp16 cannot hold values above 65504, as in {first_few(overflowing)}. Keep fp32.")
+    return halves
+
+
+def _portable(value: Any) -> Any:
+    """In the types that `torch.load(weights_only=True)` accepts."""
+    if isinstance(value, dict | Namespace):
+        return {
+            _portable(key): _portable(item) for key, item in (value if isinstance(value, dict) else vars(value)).items()
+        }
+    if isinstance(value, list | tuple | set | frozenset):
+        return (tuple if isinstance(value, tuple) else list)(map(_portable, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return value if value is None or isinstance(value, Tensor | str | int | float) else str(value)
+
+
+def write_torch(path: PathLike, contents: Mapping[Any, Any]) -> None:
+    with atomic_path(path) as partial:
+        try:
+            with partial.open("wb") as file:
+                torch.save(_portable(dict(contents)), file)
+        except RuntimeError as error:  # how torch reports a full disk
+            raise MelbookError(f"Cannot write {path}: {error.__context__ or error}") from error
+
+
+def _default_target(source: Checkpoint, out: PathLike) -> str:
+    if Path(out).suffix == ".safetensors":
+        return "melbook" if source.format.startswith("melbook") else "safetensors"
+    return source.format if source.format in ("animegan", "rvc-training") else "torch"
+
+
+def _write(source: Checkpoint, weights: dict[str, Tensor], fields: dict[Any, Any], out: PathLike, to: str) -> Written:
+    """`fields` are those of the source's that are still wanted."""
+    fields = {key: value for key, value in fields.items() if value is not None}
+    epoch_key, kept = "iteration" if "iteration" in fields else "epoch", set(fields)
+    if to == "melbook":
+        write_native(out, "voice" if source.format == "melbook-voice" else "checkpoint", weights, loaded(fields))
+    elif to == "safetensors":
+        simple = {
+            str(key): value
+            for key, value in fields.items()
+            if isinstance(value, str | int | float) and not str(key).startswith("melbook")
+        }
+        write_safetensors(
+            out,
+            storable(weights),
+            {key: value if isinstance(value, str) else json.dumps(value) for key, value in simple.items()},
+        )
+        kept = set(simple)
+    elif to == "animegan":
+        optimizer = {"optimizer_state_dict": loaded(fields["optimizer"])} if "optimizer" in fields else {}
+        write_torch(out, {"model_state_dict": weights, "epoch": loaded(fields.get(epoch_key)), **optimizer})
+        kept = {epoch_key, "optimizer"}
+    elif to == "rvc-training":
+        model = {old_weight_norm_name(key): tensor for key, tensor in weights.items()}
+        rest = {
+            "iteration": fields.get(epoch_key, 0),
+            "optimizer": fields.get("optimizer"),
+            "learning_rate": fields.get("learning_rate", 1e-4),
+        }
+        write_torch(out, {"model": model, **loaded(rest)})
+        kept = {epoch_key, "optimizer", "learning_rate"}
+    else:
+        kept -= {"format"} if source.container == "safetensors" else set()
+        rest = loaded({key: value for key, value in fields.items() if key in kept})
+        write_torch(
+            out,
+            rest | {"weight" if source.format == "rvc-voice" else "state_dict": weights} if rest else weights,
+        )
+    had = (key for key, value in source.fields.items() if value is not None and key != "format")
+    return Written(Path(out), to, tuple(str(key) for key in had if key not in kept or key not in fields))
+
+
+def _without_training_state(source: Checkpoint) -> dict[Any, Any]:
+    return {
+        key: value
+        for key, value in source.fields.items()
+        if key not in TRAINING_STATE and not str(key).startswith("optim")
+    }
+
+
+def convert_checkpoint(
+    source: PathLike | Checkpoint,
+    out: PathLike,
+    *,
+    to: str | None = None,
+    strip_optimizer: bool = False,
+    fp16: bool = False,
+    key: str | None = None,
+) -> Written:
+    """Write `source` as `safetensors`, `torch`, `melbook`, `animegan` or `rvc-training`.
+
+    By default `out`'s ending picks the container, and the dialect stays where it can. `fp16` narrows the model only.
+    """
+    checkpoint = read_checkpoint(source, key=key)
+    to = to or _default_target(checkpoint, out)
+    check_choice("to", to, TARGETS)
+    protect_inputs(out, checkpoint.path)
+    fields = _without_training_state(checkpoint) if strip_optimizer else checkpoint.fields
+    return _write(checkpoint, to_half(checkpoint.weights) if fp16 else checkpoint.weights, fields, out, to)
+
+
+def _keys_like(last: Checkpoint, other: Checkpoint) -> dict[str, str]:
+    paired = pair_keys(last, other)
+    wrong = [
+        key
+        for key, tensor in last.tensors.items()
+        if key not in paired or other.tensors[paired[key]].shape != tensor.shape
+    ]
+    wrong += set(other.tensors) - set(paired.values())
+    if last.format == "melbook-voice":
+        wrong += [name for name in ("text", "mel", "speakers") if other.fields.get(name) != last.fields[name]]
+    if last.format == "rvc-voice" and other.fields.get("sr") != last.fields.get("sr"):
+        wrong.append("sr")
+    if wrong:
+        raise MelbookError(f"{other.path} and {last.path} are not the same model: they differ in {first_few(wrong)}.")
+    return paired
+
+
+def average_checkpoints(
+    sources: Sequence[PathLike | Checkpoint], out: PathLike, *, weights: Sequence[float] | None = None
+) -> Written:
+    """The mean of several models, optionally weighted. Integers and metadata are the last file's; training state is left out."""
+    if isinstance(sources, str) or len(sources) < 2:
+        raise MelbookError("Averaging needs at least two checkpoints.")
+    shares = np.ones(len(sources)) if weights is None else np.array(weights, dtype=float)
+    if len(shares) != len(sources) or not (np.isfinite(shares).all() and shares.min() >= 0 and shares.sum() > 0):
+        raise MelbookError(f"weights needs {len(sources)} numbers, none negative and not all zero.")
+    checkpoints = [read_checkpoint(source) for source in sources]
+    protect_inputs(out, *(checkpoint.path for checkpoint in checkpoints))
+    last = checkpoints[-1]
+    names = [_keys_like(last, checkpoint) for checkpoint in checkpoints]
+    averaged = {}
+    for (
+        key,
+        stored,
+    ) in last.tensors.items():  # one tensor at a time, so memory does not grow with the number of files
+        if not (stored.dtype.is_floating_point or stored.dtype.is_complex):
+            averaged[key] = stored.load()
+            continue
+        total = torch.zeros(stored.shape, dtype=stored.dtype if stored.dtype.itemsize >= 4 else torch.float32)
+        for checkpoint, paired, share in zip(checkpoints, names, shares / shares.sum(), strict=True):
+            total.add_(checkpoint.tensors[paired[key]].load().to(total.dtype), alpha=share)
+        averaged[key] = total.to(stored.dtype)
+    return _write(last, averaged, _without_training_state(last), out, _default_target(last, out))

@@ -1,0 +1,164 @@
+"""Put a checkpoint into a model: all of it, or none."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+from melbook.checkpoint.contents import Checkpoint
+from melbook.checkpoint.keys import likely_renamings, match_keys, unwrapped_name
+from melbook.checkpoint.named import fetch_weights
+from melbook.checkpoint.reader import read_checkpoint
+from melbook.checkpoint.saving import capture_random_state, restore_random_state
+from melbook.checkpoint.text_report import TextReport, printable
+from melbook.errors import MelbookError, first_few
+from melbook.files.writing import PathLike
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class LoadReport(TextReport):
+    """Keys are the model's, except in `unexpected`."""
+
+    loaded: tuple[str, ...]
+    missing: tuple[str, ...]
+    unexpected: tuple[str, ...]
+    misshaped: dict[str, tuple[Shape, Shape]]
+    """The file's shape, then the model's."""
+    renamings: dict[str, str]
+    """Unexpected keys, each with the missing key that it probably means."""
+    checkpoint: Checkpoint
+
+    def problems(self) -> list[str]:
+        found = {
+            "Missing from the file": self.missing,
+            "Not in the model": self.unexpected,
+            "Of another shape": [
+                f"{key} is {theirs} in the file, {ours} in the model" for key, (theirs, ours) in self.misshaped.items()
+            ],
+            "Perhaps renamed": [f"{theirs} -> {ours}" for theirs, ours in self.renamings.items()],
+        }
+        return [
+            f"{title} ({len(items)}): {printable(first_few(items, 4), 400)}." for title, items in found.items() if items
+        ]
+
+    def lines(self) -> list[str]:
+        return [f"Loaded {len(self.loaded)} tensors from {self.checkpoint.path.name}.", *self.problems()]
+
+
+def _compare(
+    checkpoint: Checkpoint, model: nn.Module, state: Mapping[str, Tensor]
+) -> tuple[LoadReport, dict[str, str]]:
+    theirs = {key: tensor.shape for key, tensor in checkpoint.tensors.items()}
+    ours = {key: tuple(tensor.shape) for key, tensor in state.items()}
+    matches = match_keys(theirs, {key: unwrapped_name(model, key) for key in ours})
+    misshaped = {
+        key: (theirs[matches[key]], ours[key]) for key in ours if key in matches and theirs[matches[key]] != ours[key]
+    }
+    # Batch norm's counter is younger than many files, and torch itself does without it.
+    missing = {
+        key: shape for key, shape in ours.items() if key not in matches and not key.endswith("num_batches_tracked")
+    }
+    used = set(matches.values())
+    unexpected = {key: shape for key, shape in theirs.items() if key not in used}
+    loaded = tuple(key for key in ours if key in matches and key not in misshaped)
+    return LoadReport(
+        loaded,
+        tuple(missing),
+        tuple(unexpected),
+        misshaped,
+        likely_renamings(missing, unexpected),
+        checkpoint,
+    ), matches
+
+
+def _check_optimizer(optimizer: Any) -> None:
+    """torch checks the number of parameters, but would take moments of the wrong shape and fail at the next step."""
+    for parameter, moments in optimizer.state.items():
+        if any(
+            isinstance(each, Tensor)
+            and each.ndim == parameter.ndim > 0
+            and any(a not in (1, b) for a, b in zip(each.shape, parameter.shape, strict=True))
+            for each in moments.values()
+        ):
+            raise ValueError(f"its state does not fit a parameter of shape {tuple(parameter.shape)}")
+
+
+def _restore(checkpoint: Checkpoint, holders: Mapping[str, Any], random_state: bool) -> None:
+    """Load optimisers, schedulers and the random state, and put everything back if any of it fails."""
+    pairs = []
+    for name, holder in holders.items():
+        stored = getattr(checkpoint, name)
+        holder, states = (each if isinstance(each, list | tuple) else [each] for each in (holder, stored))
+        if not stored or len(holder) != len(states):
+            raise MelbookError(
+                f"{checkpoint.path} holds {len(states) if stored else 'no'} {name} state(s), and {len(holder)} were asked for."
+            )
+        pairs += [(name, *pair) for pair in zip(holder, states, strict=True)]
+    if random_state and not checkpoint.random_state:
+        raise MelbookError(f"{checkpoint.path} holds no random state.")
+    before, random_before = [copy.copy(holder.state_dict()) for _, holder, _ in pairs], capture_random_state()
+    name = "random"
+    try:
+        if random_state:
+            restore_random_state(checkpoint.random_state)
+        for name, holder, state in pairs:
+            holder.load_state_dict(copy.deepcopy(state))
+            if name == "optimizer":
+                _check_optimizer(holder)
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        for (_, holder, _), state in zip(pairs, before, strict=True):
+            holder.load_state_dict(state)
+        restore_random_state(random_before)
+        raise MelbookError(
+            f"The {name} state in {checkpoint.path} does not fit, so nothing was loaded: {error}"
+        ) from error
+
+
+def load_checkpoint(
+    source: PathLike | Checkpoint,
+    model: nn.Module,
+    *,
+    optimizer: Any = None,
+    scheduler: Any = None,
+    random_state: bool = False,
+    partial: bool = False,
+    key: str | None = None,
+) -> LoadReport:
+    """Load a file, URL or release name into `model`. On any error, nothing has changed.
+
+    Wrappers' prefixes and both spellings of weight norm are matched. `partial` loads whatever fits, if anything does.
+    """
+    checkpoint = source if isinstance(source, Checkpoint) else read_checkpoint(fetch_weights(source), key=key)
+    state = model.state_dict()
+    report, matches = _compare(
+        checkpoint, model, {name: value for name, value in state.items() if isinstance(value, Tensor)}
+    )
+    if not report.loaded or (report.problems() and not partial):
+        remedy = "Pass partial=True to load the rest." if report.loaded else "Not one tensor fits."
+        raise MelbookError(
+            " ".join(
+                [
+                    f"{checkpoint.path} does not fit the model, so nothing was loaded.",
+                    *report.problems(),
+                    remedy,
+                ]
+            )
+        )
+    state.update({name: checkpoint.weights[matches[name]] for name in report.loaded})
+    holders = {
+        name: holder for name, holder in (("optimizer", optimizer), ("scheduler", scheduler)) if holder is not None
+    }
+    _restore(checkpoint, holders, random_state)
+    model.load_state_dict(state)
+    if (
+        checkpoint.format.startswith("melbook")
+        and checkpoint.fields.get("r")
+        and hasattr(model, "set_r")
+        and not report.problems()
+    ):
+        model.set_r(checkpoint.fields["r"])  # type: ignore[operator]
+    return report

@@ -1,0 +1,80 @@
+"""melbook's own files: safetensors with a version, plain values beside the weights, and checksums over everything."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import xxhash
+from torch import Tensor
+
+from melbook.checkpoint import values
+from melbook.checkpoint.safetensors_file import storable, write_safetensors
+from melbook.checkpoint.stored import StoredTensor, damaged
+from melbook.errors import MelbookError
+from melbook.files.reading import parse_json
+from melbook.files.writing import PathLike
+
+VERSIONS = {"checkpoint": 1, "voice": 1}
+_CONTENTS, _CHECKSUM = "melbook", "melbook_checksum"
+
+
+def _data_checksum(tensor: Tensor) -> str:
+    return xxhash.xxh3_64_hexdigest(tensor.reshape(-1).view(torch.uint8).numpy() if tensor.numel() else b"")
+
+
+def _header_checksum(metadata: Mapping[str, str], tensors: Mapping[str, Tensor | StoredTensor]) -> str:
+    table = sorted((name, str(tensor.dtype), tuple(tensor.shape)) for name, tensor in tensors.items())
+    covered = sorted(item for item in metadata.items() if item[0] != _CHECKSUM)
+    return xxhash.xxh3_64_hexdigest(json.dumps([covered, table]).encode())
+
+
+def write_native(path: PathLike, kind: str, weights: Mapping[str, Tensor], fields: Mapping[str, Any]) -> None:
+    """The weights keep their own names, so that any safetensors reader can use them."""
+    tensors = dict(weights)
+    encoded = values.encode(fields, tensors)
+    tensors = storable(tensors)
+    checksums = {name: _data_checksum(tensor) for name, tensor in tensors.items()}
+    contents = {"kind": kind, "version": VERSIONS[kind], "fields": encoded, "checksums": checksums}
+    metadata = {"format": "pt", _CONTENTS: json.dumps(contents)}
+    write_safetensors(path, tensors, metadata | {_CHECKSUM: _header_checksum(metadata, tensors)})
+
+
+def is_native(metadata: Mapping[str, str]) -> bool:
+    # Either mark will do, so that damage to one cannot pass the file off as a stranger's, unchecked.
+    return _CONTENTS in metadata or _CHECKSUM in metadata
+
+
+def _load_checked(path: Path, name: str, tensor: StoredTensor, checksum: str) -> Tensor:
+    data: Tensor = tensor.load()
+    if _data_checksum(data) != checksum:
+        raise damaged(path, f"the data of {name} does not match its checksum")
+    return data
+
+
+def read_native(
+    path: Path, tensors: Mapping[str, StoredTensor], metadata: Mapping[str, str]
+) -> tuple[str, dict[str, StoredTensor], dict[str, Any]]:
+    """The kind, weights and fields. The header is checked now, and each tensor when it is read."""
+    if metadata.get(_CHECKSUM) != _header_checksum(metadata, tensors):
+        raise damaged(path, "its header does not match its checksum")
+    try:
+        contents = parse_json(metadata[_CONTENTS], path)
+        kind, version = contents["kind"], contents["version"]
+        if version != VERSIONS.get(kind):
+            raise MelbookError(f"{path} is a {kind} of format version {version}. Upgrade melbook to open it.")
+        checked = {
+            name: replace(tensors[name], load=partial(_load_checked, path, name, tensors[name], checksum))
+            for name, checksum in contents["checksums"].items()
+        }
+        fields = dict(values.decode(contents["fields"], checked))
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise damaged(path, "its contents cannot be read") from error
+    return (
+        kind,
+        {name: tensor for name, tensor in checked.items() if not name.startswith(values.PREFIX)},
+        fields,
+    )

@@ -1,0 +1,70 @@
+"""One reader for every dialect. It runs and imports nothing that a file names."""
+
+import re
+from pathlib import Path
+
+from melbook.checkpoint.contents import Checkpoint
+from melbook.checkpoint.dialects import split_contents
+from melbook.checkpoint.native import is_native, read_native
+from melbook.checkpoint.safetensors_file import read_safetensors
+from melbook.checkpoint.stored import truncated
+from melbook.checkpoint.torch_file import read_stream, read_zip
+from melbook.errors import MelbookError
+from melbook.files.downloads import download
+from melbook.files.reading import open_file
+from melbook.files.sources import is_url
+from melbook.files.writing import PathLike
+
+_OTHER_FORMATS = {
+    rb"\x89HDF": "an HDF5 (Keras) file",
+    rb"GGUF": "a GGUF file",
+    rb"\x1f\x8b|7z\xbc|Rar!|BZh|\xfd7zXZ": "a compressed archive, to be unpacked first",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"[\x81-\x8f][\xa1-\xbf][a-z_]{2}": "probably MessagePack (Flax)",
+}
+
+
+def _explain(path: Path, head: bytes) -> MelbookError:
+    if not head:
+        return MelbookError(f"{path} is empty.")
+    if head.removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs"):
+        return MelbookError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its repository.")
+    if re.search(rb"<(!doctype html|html|head|body|\?xml)", head, re.I):
+        return MelbookError(f"{path} is an HTML page, not a checkpoint. Download it again from the file's direct link.")
+    if len(head) < 9 and (head.startswith(b"P") or b"\0" in head):
+        return truncated(path)
+    kind = next((f": it is {name}" for start, name in _OTHER_FORMATS.items() if re.match(start, head)), "")
+    return MelbookError(f"{path} is not a torch, safetensors or pickle checkpoint{kind}.")
+
+
+def read_checkpoint(source: PathLike | Checkpoint, *, key: str | None = None) -> Checkpoint:
+    """Open a checkpoint of any dialect, from a path or an http(s) URL. The file is never changed.
+
+    `key` picks the model in a file that holds several, such as `ema`.
+    """
+    if isinstance(source, Checkpoint):
+        return source
+    path = download(str(source)) if is_url(source) else Path(source).expanduser()
+    with open_file(path) as stream:
+        head = stream.read(512)
+    if head[8:9] == b"{" and head[4:8] == bytes(4):
+        if key is not None:
+            raise MelbookError(f"{path} holds one model, so key {key!r} has nothing to pick.")
+        tensors, metadata = read_safetensors(path)
+        if not is_native(metadata):
+            return Checkpoint(path, "safetensors", "safetensors", tensors, metadata)
+        kind, weights, fields = read_native(path, tensors, metadata)
+        dialect = "melbook" if kind == "checkpoint" else f"melbook-{kind}"
+        return Checkpoint(path, dialect, "safetensors", weights, fields, checksummed=True)
+    if head.startswith(b"PK\3\4"):
+        container, (value, placeholders, checksummed) = "torch-zip", read_zip(path)
+    elif re.match(rb"\x80[\2-\5]|\(dp\d|\}q|ccollections\n", head):
+        value, placeholders, is_torch = read_stream(path)
+        container, checksummed = "torch-legacy" if is_torch else "pickle", False
+    else:
+        raise _explain(path, head)
+    dialect, tensors, fields = split_contents(value, path, key)
+    if not tensors:
+        named = f" It names {', '.join(placeholders[:5])}, which was not run." if placeholders else ""
+        raise MelbookError(f"{path} is not a model's checkpoint: it holds no tensors.{named}")
+    return Checkpoint(path, dialect, container, tensors, fields, tuple(placeholders), checksummed)

@@ -1,0 +1,143 @@
+"""RVC's voice files: export, read, blend and relabel them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from melbook.checkpoint.contents import Checkpoint
+from melbook.checkpoint.conversion import Written, to_half, write_torch
+from melbook.checkpoint.keys import bare_name
+from melbook.checkpoint.reader import read_checkpoint
+from melbook.checkpoint.rvc_layouts import VERSIONS, find_layout
+from melbook.errors import MelbookError, check_range, first_few, warn
+from melbook.files.writing import PathLike, protect_inputs
+
+_SPEAKERS = "emb_g.weight"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RvcVoice:
+    """A voice in RVC's own spelling, whichever fork wrote it."""
+
+    weights: dict[str, Tensor]
+    config: list[Any]
+    info: str
+    f0: int
+    version: str
+    extras: dict[str, Any]
+
+    @property
+    def sr(self) -> str:
+        return f"{self.config[-1] // 1000}k"
+
+    def __repr__(self) -> str:
+        return f"RvcVoice({self.version}, {self.sr}, f0={self.f0}, {self.config[-3]} speakers, info={self.info!r})"
+
+    def save(self, out: PathLike) -> Written:
+        own = {
+            "weight": to_half(self.weights),
+            "config": self.config,
+            "info": self.info,
+            "sr": self.sr,
+            "f0": self.f0,
+        }
+        write_torch(out, self.extras | own | {"version": self.version})
+        return Written(Path(out), f"rvc-voice {self.version} {self.sr}, {'with' if self.f0 else 'without'} pitch")
+
+
+def _as_voice(checkpoint: Checkpoint, rate: object, info: str, extras: dict[str, Any]) -> RvcVoice:
+    tensors = {bare_name(key): tensor for key, tensor in checkpoint.tensors.items()}
+    layout = find_layout({key: tensor.shape for key, tensor in tensors.items()}, checkpoint.path, rate)
+    weights = {key: tensor.load() for key, tensor in tensors.items() if not key.startswith("enc_q.")}
+    if broken := [key for key, tensor in weights.items() if not tensor.isfinite().all()]:
+        raise MelbookError(f"{checkpoint.path} has NaN or infinite values in {first_few(broken)}. Try an earlier file.")
+    has_pitch = any(key.startswith(("dec.noise_convs.", "enc_p.emb_pitch.")) for key in weights)
+    if len(weights) != layout.tensor_count(has_pitch):
+        warn(
+            f"{checkpoint.path} has {len(weights)} tensors where its layout has {layout.tensor_count(has_pitch)}. RVC will not notice."
+        )
+    version = VERSIONS[weights["enc_p.emb_phone.weight"].shape[1]]
+    return RvcVoice(weights, layout.config(len(weights[_SPEAKERS])), info, int(has_pitch), version, extras)
+
+
+def _voice_checkpoint(source: PathLike | Checkpoint) -> Checkpoint:
+    checkpoint = read_checkpoint(source)
+    if checkpoint.format == "rvc-training":
+        raise MelbookError(
+            f"{checkpoint.path} is an RVC training file, not a voice. `melbook checkpoint export-rvc` makes a voice of it."
+        )
+    config = checkpoint.fields.get("config")
+    if checkpoint.format != "rvc-voice" or not isinstance(config, list | tuple) or len(config) not in (18, 19):
+        raise MelbookError(
+            f"{checkpoint.path} is a {checkpoint.format} checkpoint, not an RVC voice with a config of 18 or 19 entries."
+        )
+    return checkpoint
+
+
+def read_rvc_voice(source: PathLike | Checkpoint) -> RvcVoice:
+    """Open a voice from RVC, ddPn08's fork or Applio. Its version and pitch are read from its tensors."""
+    checkpoint = _voice_checkpoint(source)
+    fields = checkpoint.metadata
+    extras = {key: value for key, value in fields.items() if key not in ("config", "info", "sr", "f0", "version")}
+    return _as_voice(checkpoint, fields["config"][-1], str(fields.get("info", "")), extras)
+
+
+def export_rvc(
+    source: PathLike | Checkpoint,
+    out: PathLike,
+    *,
+    sample_rate: str | int | None = None,
+    info: str | None = None,
+) -> Written:
+    """Make a voice for RVC's loader from a `G_*.pth`. `sample_rate` is needed only if the shapes cannot tell."""
+    checkpoint = read_checkpoint(source)
+    protect_inputs(out, checkpoint.path)
+    if checkpoint.format == "rvc-voice":
+        raise MelbookError(f"{checkpoint.path} is already an RVC voice.")
+    epoch = checkpoint.metadata.get("iteration")
+    return _as_voice(checkpoint, sample_rate, (f"{epoch}epoch" if epoch else "") if info is None else info, {}).save(
+        out
+    )
+
+
+def edit_rvc_info(source: PathLike | Checkpoint, out: PathLike, *, info: str) -> Written:
+    """Write a copy of a voice in which only `info` differs."""
+    checkpoint = _voice_checkpoint(source)
+    protect_inputs(out, checkpoint.path)
+    write_torch(out, {"weight": checkpoint.weights} | checkpoint.metadata | {"info": info})
+    return Written(Path(out), "rvc-voice")
+
+
+def blend_rvc(
+    first: PathLike, second: PathLike, out: PathLike, *, ratio: float = 0.5, info: str | None = None
+) -> Written:
+    """`ratio` of the first voice plus the rest of the second. They must agree in version, rate, pitch and layout."""
+    check_range("ratio", ratio, 0, 1)
+    protect_inputs(out, first, second)
+    a, b = read_rvc_voice(first), read_rvc_voice(second)
+    wrong = [
+        f"{name} ({getattr(a, name)} and {getattr(b, name)})"
+        for name in ("version", "sr", "f0")
+        if getattr(a, name) != getattr(b, name)
+    ]
+    shapes_a, shapes_b = (
+        {key: value.shape for key, value in voice.weights.items() if key != _SPEAKERS} for voice in (a, b)
+    )
+    wrong = wrong or [key for key in shapes_a | shapes_b if shapes_a.get(key) != shapes_b.get(key)]
+    if wrong:
+        raise MelbookError(f"{first} and {second} cannot be blended: they differ in {first_few(wrong)}.")
+    speakers = min(a.config[-3], b.config[-3])
+    if a.config[-3] != b.config[-3]:
+        warn(f"The voices have {a.config[-3]} and {b.config[-3]} speakers; the blend keeps the first {speakers}.")
+    rows = {key: slice(speakers if key == _SPEAKERS else None) for key in a.weights}
+    weights = {
+        key: ratio * a.weights[key][part].float() + (1 - ratio) * b.weights[key][part].float()
+        for key, part in rows.items()
+    }
+    described = f"{ratio:g} {Path(first).stem} + {1 - ratio:g} {Path(second).stem}" if info is None else info
+    shared = {key: value for key, value in a.extras.items() if key == "vocoder"}
+    return replace(
+        a, weights=weights, config=[*a.config[:-3], speakers, *a.config[-2:]], info=described, extras=shared
+    ).save(out)

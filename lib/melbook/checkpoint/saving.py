@@ -1,0 +1,138 @@
+"""Save training state, and keep a folder of saves in which a good one always survives."""
+
+import random
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from melbook.checkpoint.contents import Checkpoint
+from melbook.checkpoint.native import write_native
+from melbook.checkpoint.reader import read_checkpoint
+from melbook.errors import MelbookError, check_positive, warn
+from melbook.files.writing import PARTIAL_SUFFIX, PathLike
+
+
+def capture_random_state() -> dict[str, Any]:
+    state = {"python": random.getstate(), "numpy": np.random.get_state(), "torch": torch.get_rng_state()}
+    if torch.cuda.is_initialized():
+        state["cuda"] = torch.cuda.get_rng_state()
+    if torch.backends.mps.is_available():
+        state["mps"] = torch.mps.get_rng_state()
+    return state
+
+
+def restore_random_state(state: Mapping[str, Any]) -> None:
+    random.setstate(state["python"])
+    np.random.set_state(state["numpy"])
+    torch.set_rng_state(state["torch"])
+    if "cuda" in state and torch.cuda.is_available():
+        torch.cuda.set_rng_state(state["cuda"])
+    if "mps" in state and torch.backends.mps.is_available():
+        torch.mps.set_rng_state(state["mps"])
+
+
+def _state_of(holder: Any) -> Any:
+    if isinstance(holder, Sequence):
+        return [_state_of(each) for each in holder]
+    return holder.state_dict() if hasattr(holder, "state_dict") else holder
+
+
+def save_checkpoint(
+    path: PathLike,
+    model: nn.Module | Mapping[str, Tensor],
+    *,
+    optimizer: Any = None,
+    scheduler: Any = None,
+    step: int | None = None,
+    epoch: int | None = None,
+    r: int | None = None,
+    learning_rate: float | None = None,
+    extras: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write a checksummed checkpoint, with the random state and the date. A failed save changes nothing.
+
+    `optimizer` and `scheduler` may be lists. `r` and `learning_rate` default to the model's and the optimiser's.
+    """
+    if learning_rate is None and isinstance(optimizer, torch.optim.Optimizer):
+        learning_rate = float(optimizer.param_groups[0]["lr"])
+    fields = {
+        "step": step,
+        "epoch": epoch,
+        "r": getattr(model, "r", None) if r is None else r,
+        "learning_rate": learning_rate,
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "extras": dict(extras or {}),
+        "optimizer": _state_of(optimizer),
+        "scheduler": _state_of(scheduler),
+        "random_state": capture_random_state(),
+    }
+    write_native(path, "checkpoint", _state_of(model), fields)
+    return Path(path)
+
+
+class CheckpointFolder:
+    """Checkpoints named by step. It keeps the last `keep`, and the one with the lowest `score`."""
+
+    def __init__(self, folder: PathLike, *, keep: int = 3) -> None:
+        check_positive(keep=keep)
+        self.folder, self.keep = Path(folder), keep
+
+    def _steps(self) -> dict[Path, int]:
+        found = {path: re.fullmatch(r"step-(\d+)\.safetensors", path.name) for path in self.folder.glob("step-*")}
+        return {path: int(match[1]) for path, match in found.items() if match}
+
+    def paths(self) -> list[Path]:
+        """Oldest first."""
+        steps = self._steps()
+        return sorted(steps, key=steps.__getitem__)
+
+    def _by_score(self) -> list[Path]:
+        scores = {}
+        for path in self.paths():
+            with suppress(MelbookError, KeyError):
+                scores[path] = read_checkpoint(path).fields["extras"]["score"]
+        return sorted((path for path in scores if np.isfinite(scores[path])), key=scores.__getitem__)
+
+    def save(
+        self, model: nn.Module | Mapping[str, Tensor], *, step: int, score: float | None = None, **state: Any
+    ) -> Path:
+        """`state` is passed to `save_checkpoint`. Older files go only once the new one is safely on disk."""
+        if score is not None:
+            state["extras"] = {**(state.get("extras") or {}), "score": float(score)}
+        for leftover in (*self.folder.glob(f".step-*{PARTIAL_SUFFIX}"), *self.folder.glob(".tmp??????")):
+            leftover.unlink(missing_ok=True)  # from a save that was killed
+        path = save_checkpoint(self.folder / f"step-{step:08d}.safetensors", model, step=step, **state)
+        steps = self._steps()
+        earlier = [each for each in self.paths() if steps[each] <= step]
+        for old in set(earlier[: -self.keep]) - set(self._by_score()[:1]):
+            old.unlink(missing_ok=True)
+        return path
+
+    def _first_good(self, paths: list[Path]) -> Checkpoint | None:
+        for path in paths:
+            try:
+                checkpoint = read_checkpoint(path)
+                if checkpoint.format != "melbook":
+                    raise MelbookError(f"{path} is not a melbook checkpoint.")
+                checkpoint.check_data()
+                return checkpoint
+            except MelbookError as error:
+                if path == paths[-1]:
+                    raise MelbookError(f"No checkpoint in {self.folder} is whole. {error}") from error
+                warn(f"{error} Falling back to {paths[paths.index(path) + 1].name}.")
+        return None
+
+    def latest(self) -> Checkpoint | None:
+        """The newest checkpoint that is whole, with a warning for each damaged one. None if there are no files."""
+        return self._first_good(self.paths()[::-1])
+
+    def best(self) -> Checkpoint | None:
+        """The whole checkpoint with the lowest score. None if none has a score."""
+        return self._first_good(self._by_score())
