@@ -1,0 +1,158 @@
+"""`melbook checkpoint ...`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from melbook.errors import MelbookError
+from melbook.files.reading import parse_json, read_text
+from melbook.files.writing import protect_inputs, to_json_value
+
+_out = click.option("--out", type=Path, required=True, help="The file to write. Never one of the inputs.")
+_key = click.option("--key", help="The entry that holds the model, in a file with several.")
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _print(report: Any, as_json: bool) -> None:
+    click.echo(json.dumps(to_json_value(asdict(report)), indent=1) if as_json else report)
+
+
+@click.group()
+def checkpoint() -> None:
+    """Explain, check and convert anyone's checkpoint, without running anything in it."""
+
+
+@checkpoint.command()
+@click.argument("file")
+@click.option("--scan", is_flag=True, help="Read the data, and count NaN and infinite values.")
+@click.option("--depth", default=2, show_default=True, help="Levels of modules to show.")
+@_key
+@_json
+def inspect(file: str, scan: bool, depth: int, key: str | None, as_json: bool) -> None:
+    """Show FILE's dialect, metadata and modules."""
+    from melbook.checkpoint import inspect_checkpoint
+
+    _print(inspect_checkpoint(file, scan=scan, depth=depth, key=key), as_json)
+
+
+@checkpoint.command()
+@click.argument("file")
+def verify(file: str) -> None:
+    """Read all of FILE. Exits 2 if it is damaged, and 1 if it holds NaN or infinite values."""
+    from melbook.checkpoint import verify_checkpoint
+
+    result = verify_checkpoint(file)
+    click.echo(result)
+    sys.exit(0 if result.ok else 1)
+
+
+@checkpoint.command()
+@click.argument("first")
+@click.argument("second")
+@click.option("--plot", type=Path, metavar="PNG", help="Draw the drift of each tensor.")
+@_json
+def diff(first: str, second: str, plot: Path | None, as_json: bool) -> None:
+    """Compare the keys and the numbers of two checkpoints."""
+    from melbook.checkpoint import diff_checkpoints
+
+    difference = diff_checkpoints(first, second)
+    if plot is not None:
+        from melbook.plot import plot_drift, show
+
+        protect_inputs(plot, first, second)
+        show(plot_drift(difference.drift), plot)
+    _print(difference, as_json)
+
+
+@checkpoint.command()
+@click.argument("file")
+@_out
+@click.option("--to", help="safetensors, torch, melbook, animegan or rvc-training. Default: by the ending of --out.")
+@click.option("--strip-optimizer", "--strip-optimiser", "strip", is_flag=True, help="Leave the training state out.")
+@click.option("--fp16", is_flag=True, help="Halve the model's floats. Overflow is refused.")
+@_key
+def convert(file: str, out: Path, to: str | None, strip: bool, fp16: bool, key: str | None) -> None:
+    """Write FILE in another dialect."""
+    from melbook.checkpoint import convert_checkpoint
+
+    click.echo(convert_checkpoint(file, out, to=to, strip_optimizer=strip, fp16=fp16, key=key))
+
+
+@checkpoint.command()
+@click.argument("files", nargs=-1, required=True)
+@_out
+@click.option("--weight", "weights", type=float, multiple=True, help="Once per file. Default: equal.")
+def average(files: tuple[str, ...], out: Path, weights: tuple[float, ...]) -> None:
+    """Average the weights of FILES."""
+    from melbook.checkpoint import average_checkpoints
+
+    click.echo(average_checkpoints(files, out, weights=weights or None))
+
+
+@checkpoint.command("export-rvc")
+@click.argument("file")
+@_out
+@click.option("--sample-rate", "--sr", help="32k, 40k or 48k. Needed only where the shapes cannot tell.")
+@click.option("--info", help="The voice's description. Default: its epoch.")
+def export_rvc(file: str, out: Path, sample_rate: str | None, info: str | None) -> None:
+    """Turn an RVC training FILE (G_*.pth) into a voice."""
+    from melbook.checkpoint import export_rvc as export
+
+    click.echo(export(file, out, sample_rate=sample_rate, info=info))
+
+
+@checkpoint.command("blend-rvc")
+@click.argument("first")
+@click.argument("second")
+@_out
+@click.option("--ratio", default=0.5, show_default=True, help="The share of FIRST.")
+@click.option("--info", help="The blend's description.")
+def blend_rvc(first: str, second: str, out: Path, ratio: float, info: str | None) -> None:
+    """Blend two compatible RVC voices."""
+    from melbook.checkpoint import blend_rvc as blend
+
+    click.echo(blend(first, second, out, ratio=ratio, info=info))
+
+
+@checkpoint.command("rvc-info")
+@click.argument("file")
+@click.option("--info", help="A new description, written to a copy.")
+@click.option("--out", type=Path, help="The copy.")
+def rvc_info(file: str, info: str | None, out: Path | None) -> None:
+    """Show an RVC voice's description, or write a copy with another."""
+    from melbook.checkpoint import edit_rvc_info, read_rvc_voice
+
+    if (info is None) != (out is None):
+        raise MelbookError("--info and --out go together: the input is never changed.")
+    click.echo(read_rvc_voice(file) if info is None or out is None else edit_rvc_info(file, out, info=info))
+
+
+def _read_symbols(path: Path) -> list[str]:
+    text = read_text(path)
+    symbols = (
+        parse_json(text, path)
+        if path.suffix.lower() == ".json"
+        else [line.strip() or " " for line in text.split("\n") if line]
+    )
+    if not isinstance(symbols, list) or not all(isinstance(symbol, str) for symbol in symbols):
+        raise MelbookError(f"{path} must be a JSON list of strings.")
+    return symbols
+
+
+@checkpoint.command("import-mozilla")
+@click.argument("file")
+@click.option("--config", type=Path, required=True, help="The config.json that it was trained with.")
+@click.option("--symbols", type=Path, help="Its symbols in id order: one per line, or a list in a .json file.")
+@_out
+def import_mozilla(file: str, config: Path, symbols: Path | None, out: Path) -> None:
+    """Turn a Mozilla TTS TensorFlow Tacotron 2 FILE into a melbook voice."""
+    from melbook.speech import import_mozilla as convert_voice
+    from melbook.speech import read_mozilla_config
+
+    protect_inputs(out, file, config, symbols or config)
+    convert_voice(file, config, symbols=_read_symbols(symbols) if symbols else None).save(out)
+    click.echo(f"Wrote {out}. Config keys without effect: {', '.join(read_mozilla_config(config).ignored) or 'none'}.")

@@ -1,0 +1,71 @@
+"""`melbook run` and `melbook list`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from melbook.errors import MelbookError
+
+
+def unique_parameters(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    names = [name for name, _ in pairs]
+    for name in names:
+        if names.count(name) > 1:
+            raise MelbookError(f"Parameter {name} is given more than once.")
+    return dict(pairs)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("-p", "--parameter", "pairs", nargs=2, multiple=True, metavar="KEY VALUE", help="Set a parameter.")
+@click.option("--out", type=Path, metavar="DIR", help="A new run folder. Default: runs/NAME-DATE-TIME.")
+@click.option("--resume", type=Path, metavar="DIR", help="Continue a run that stopped.")
+@click.option("--like", type=Path, metavar="DIR", help="Repeat a run exactly, in a new folder.")
+@click.option("--quiet", is_flag=True, help="Show no progress.")
+def run(
+    name: str | None,
+    pairs: tuple[tuple[str, str], ...],
+    out: Path | None,
+    resume: Path | None,
+    like: Path | None,
+    quiet: bool,
+) -> None:
+    """Execute the notebook NAME: a path, or a name from `melbook list`."""
+    from melbook.runs import read_record, repeat_run, resume_run, run_notebook
+    from melbook.runs.record import as_typed
+
+    if [name, resume, like].count(None) != 2:
+        raise MelbookError("Give exactly one of a notebook's name, --resume DIR and --like DIR.")
+    if resume is not None:
+        if pairs or out:
+            raise MelbookError("--resume keeps the run's folder and parameters, so it takes no --out or -p.")
+        folder = resume_run(resume, quiet=quiet)
+    elif like is not None:
+        folder = repeat_run(like, unique_parameters(pairs), out=out, quiet=quiet)
+    else:
+        folder = run_notebook(str(name), unique_parameters(pairs), out=out, quiet=quiet)
+
+    record = read_record(folder)
+    shown = as_typed(folder)
+    if record["status"] == "failed":
+        click.echo(f"Failed. {record['error']}\nWhat was made is kept in {shown}", err=True)
+        sys.exit(1)
+    if record["status"] == "interrupted":
+        click.echo(f"Interrupted. Continue with: melbook run --resume {shown}", err=True)
+        sys.exit(130)
+    click.echo(f"Completed in {record['seconds']:.0f} s. Open {as_typed(folder / 'report.html')}")
+
+
+@click.command("list")
+@click.argument("name", required=False)
+def list_notebooks(name: str | None) -> None:
+    """Show the bundled notebooks, or the notebook NAME, with their parameters."""
+    from melbook.runs.notebooks import cell_source, course_notebooks, read_notebook
+
+    for each in [name] if name else course_notebooks():
+        notebook = read_notebook(each)
+        title = "".join(cell_source(cell) for cell in notebook.content["cells"][:1]).partition("\n")[0]
+        click.echo(f"{click.style(each, bold=True)}: {title.lstrip('# ')}")
+        for parameter in notebook.parameters.values():
+            click.echo(f"    {parameter.name}: {parameter.type} = {parameter.default}  # {parameter.help}".rstrip("# "))

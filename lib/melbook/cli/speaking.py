@@ -1,0 +1,73 @@
+"""`melbook speak`."""
+
+from pathlib import Path
+
+import click
+
+from melbook.errors import MelbookError, warn
+from melbook.files.reading import read_text
+from melbook.files.writing import protect_inputs
+
+
+def _lines(path: Path) -> dict[int, str]:
+    """The lines that are not blank, by line number."""
+    lines = {number: line for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}
+    if not lines:
+        raise MelbookError(f"{path} is empty: there is nothing to say.")
+    return lines
+
+
+@click.command()
+@click.argument("voice_file", metavar="VOICE", type=Path)
+@click.argument("text", required=False)
+@click.option("--file", "lines_file", type=Path, metavar="LINES", help="Speak each line into a WAV of its own.")
+@click.option("--out", type=Path, required=True, help="An audio file for TEXT; a folder for --file.")
+@click.option("--speed", default=1.0, show_default=True, help="From 0.25 to 4; 2 is twice as fast.")
+@click.option("--speaker", help="A name, for a voice with several speakers.")
+@click.option("--seed", default=0, show_default=True, type=click.IntRange(0, 2**63 - 1))
+@click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or mps.")
+def speak(
+    voice_file: Path,
+    text: str | None,
+    lines_file: Path | None,
+    out: Path,
+    speed: float,
+    speaker: str | None,
+    seed: int,
+    device: str,
+) -> None:
+    """Speak TEXT, or the lines of a file, with VOICE: a voice.safetensors or the run folder that holds it."""
+    if (text is None) == (lines_file is None):
+        raise MelbookError("Give either a text or --file LINES.")
+    if lines_file is None:
+        jobs = {out: ("", str(text))}
+    else:
+        lines = _lines(lines_file)
+        width = max(4, len(str(max(lines))))
+        jobs = {out / f"{n:0{width}d}.wav": (f"{lines_file}, line {n}: ", line) for n, line in lines.items()}
+        if stale := sorted(set(out.glob("*.wav")) - set(jobs)):
+            raise MelbookError(
+                f"{out} holds other audio ({stale[0].name}) that would mix with these lines. Name a new folder."
+            )
+    for path in jobs:
+        protect_inputs(path, voice_file, lines_file or voice_file)
+
+    from tqdm import tqdm
+
+    from melbook.media import write_audio
+    from melbook.speech.voice import load_voice
+
+    voice = load_voice(voice_file, device=device)
+    for place, line in jobs.values():  # every line is checked before any is written
+        try:
+            voice.read(line)
+        except MelbookError as error:
+            raise MelbookError(f"{place}{error}") from None
+    seconds = 0.0
+    for path, (place, line) in tqdm(jobs.items(), unit="line", disable=None if lines_file else True):
+        speech = voice.speak(line, speed=speed, speaker=speaker, seed=seed, quiet=True)
+        for problem in speech.problems():
+            warn(place + problem)
+        write_audio(path, speech.audio)
+        seconds += speech.audio.seconds
+    click.echo(f"Wrote {seconds:.1f} s of speech to {out}")

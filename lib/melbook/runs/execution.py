@@ -1,0 +1,155 @@
+"""Execute a notebook with papermill, in a kernel of this very environment."""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import NotebookExecutionManager
+
+from melbook.files.writing import write_text
+from melbook.runs import record
+from melbook.runs.notebooks import Notebook, cell_source, has_tag
+from melbook.runs.parameters import as_source
+from melbook.runs.signals import catching_stop_signals
+from melbook.runs.terminal import Terminal
+
+OUTPUT = "output.ipynb"
+
+
+class _ThisPython(KernelSpecManager):
+    """Ignores the user's kernel specs, which may point at another environment."""
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        launch = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        quiet = ["--IPKernelApp.log_level=ERROR"]
+        return KernelSpec(argv=launch + quiet, language="python", display_name="Python 3")
+
+
+class _Progress(NotebookExecutionManager):
+    """papermill's bookkeeping, with atomic saves and a way to stop between cells."""
+
+    def __init__(self, node: Any, path: Path) -> None:
+        super().__init__(node, progress_bar=False)
+        self.path = path
+        self.stopping = threading.Event()
+        self.current = 0
+
+    def save(self, **_: Any) -> None:
+        write_text(self.path, nbformat.v4.writes(self.nb))
+
+    def cell_start(self, cell: Any, cell_index: int = 0, **named: Any) -> None:
+        if self.stopping.is_set():
+            raise InterruptedError
+        self.current = cell_index
+        super().cell_start(cell, cell_index, **named)
+
+
+def _with_parameters(notebook: Notebook, given: dict[str, Any]) -> Any:
+    node = nbformat.v4.upgrade(nbformat.v4.to_notebook(notebook.content))
+    node.cells = [cell for cell in node.cells if not has_tag(cell, "injected-parameters")]
+    if given:
+        lines = "".join(f"\n{name} = {as_source(value)}" for name, value in given.items())
+        injected = nbformat.v4.new_code_cell(f"# Parameters{lines}", metadata={"tags": ["injected-parameters"]})
+        last = max(index for index, cell in enumerate(node.cells) if has_tag(cell, "parameters"))
+        node.cells.insert(last + 1, injected)
+    node.metadata["papermill"] = {}
+    for cell in node.cells:
+        cell.metadata.setdefault("tags", [])
+        if cell.cell_type == "code":
+            cell.outputs, cell.execution_count = [], None
+    return node
+
+
+def _failure(progress: _Progress, crash: BaseException | None) -> str | None:
+    """Which cell failed, counting from 1, and why."""
+    cell = progress.nb.cells[progress.current] if progress.nb.cells else {}
+    errors = [output for output in cell.get("outputs", []) if output.output_type == "error"]
+    if crash is not None:
+        died = type(crash).__name__ == "DeadKernelError"
+        cause = "the kernel died, perhaps for lack of memory" if died else f"{type(crash).__name__}: {crash}"
+    elif progress.nb.metadata.papermill["exception"]:
+        cause = f"{errors[-1].ename}: {errors[-1].evalue}" if errors else "an error"
+    else:
+        return None
+    first_line = cell_source(cell).strip().partition("\n")[0][:70]
+    return f"Cell {progress.current + 1} (`{first_line}`): {cause}"
+
+
+def _signal_kernel(manager: AsyncKernelManager, *, kill: bool) -> None:
+    process = getattr(manager.provisioner, "process", None)
+    with suppress(OSError):
+        if process is None:
+            return
+        if kill:
+            process.kill()
+        elif sys.platform == "win32":
+            from jupyter_client.win_interrupt import send_interrupt
+
+            send_interrupt(process.win32_interrupt_event)
+        else:
+            process.send_signal(signal.SIGINT)
+
+
+def _watch(job: Future[Any], manager: AsyncKernelManager, progress: _Progress, terminal: Terminal) -> None:
+    """Show progress until the job ends. One stop signal asks the kernel to save; a third kills it."""
+    with catching_stop_signals() as received:
+        answered = 0
+        while not wait([job], timeout=0.2).done:
+            terminal.refresh()
+            if len(received) > answered:
+                answered = len(received)
+                progress.stopping.set()
+                if answered == 1:
+                    terminal.write("Stopping and saving. Press Ctrl-C twice more to quit at once.\n")
+                if answered != 2 or not progress.current:  # `timeout` and some shells send everything twice
+                    _signal_kernel(manager, kill=answered > 2)
+
+
+def execute(notebook: Notebook, given: dict[str, Any], folder: Path, *, quiet: bool) -> None:
+    """Write `output.ipynb` and `report.html` into `folder`, and record how the run ended."""
+    progress = _Progress(_with_parameters(notebook, given), folder / OUTPUT)
+    working = Path(record.read_record(folder)["working_folder"])
+    with (
+        tempfile.TemporaryDirectory() as sockets,
+        Terminal(folder, quiet) as terminal,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        # Sockets in a private folder: parallel runs cannot race for ports, and other users cannot connect.
+        short_enough = sys.platform != "win32" and len(sockets) < 90
+        address = {"transport": "ipc", "ip": f"{sockets}/k"} if short_enough else {}
+        manager = AsyncKernelManager(kernel_spec_manager=_ThisPython(), **address)
+        client = PapermillNotebookClient(
+            progress,
+            km=manager,
+            timeout=None,
+            startup_timeout=300,
+            stdout_file=terminal,
+            stderr_file=terminal,
+        )
+        environment = os.environ | {record.RUN_VARIABLE: str(folder), "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
+        progress.notebook_start()
+        # In a thread of its own, nbclient cannot install its signal handlers, which kill the kernel unsaved.
+        job = pool.submit(client.execute, cleanup_kc=True, env=environment, cwd=working if working.is_dir() else None)
+        reporting = threading.Thread(target=__import__, args=["melbook.runs.report"])  # while the kernel starts
+        reporting.start()
+        _watch(job, manager, progress, terminal)
+        progress.notebook_complete()
+    reporting.join()
+    from melbook.runs.report import write_report
+
+    error = _failure(progress, job.exception())
+    interrupted = error is not None and (progress.stopping.is_set() or "): KeyboardInterrupt" in error)
+    status = "interrupted" if interrupted else "failed" if error else "completed"
+    error = None if interrupted else error
+    write_report(folder / "report.html", progress.nb, record.read_record(folder) | {"status": status, "error": error})
+    record.close_record(folder, status, error)

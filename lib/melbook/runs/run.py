@@ -1,0 +1,135 @@
+"""A notebook's handle on its run folder."""
+
+import json
+import os
+import sys
+import warnings
+from collections import Counter
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from melbook.errors import MelbookError, MelbookWarning
+from melbook.files.writing import PathLike, to_json_value, write_text
+from melbook.runs import record
+from melbook.runs.parameters import Parameter, check_parameters, parse_parameters
+
+_ORPHAN_PATIENCE = 20  # seconds for the kernel of a killed runner to notice, and leave
+
+
+class Run:
+    """Where a notebook puts its metrics and files. `start_run` makes one."""
+
+    def __init__(self, folder: PathLike, *, managed: bool = False) -> None:
+        self.folder = Path(folder).absolute()
+        self._managed = managed
+        self._stages: Counter[str] = Counter()
+        self._lock = FileLock(self.folder / ".kernel.lock")
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    def file(self, name: str) -> Path:
+        """A path inside the run folder, such as `figures/mel.png`. Its folder is made."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def shown(self, name: str = "") -> str:
+        """A path in the run folder as one would type it in a shell: quoted, and relative where it can be."""
+        return record.as_typed(self.folder / name)
+
+    def record(self, **metrics: Any) -> None:
+        """Add results to `metrics` in `run.json`."""
+        record.update_record(self.folder, metrics=record.read_record(self.folder)["metrics"] | metrics)
+
+    def log(self, **row: Any) -> None:
+        """Append a row to `metrics.jsonl`."""
+        with (self.folder / record.METRICS_LOG).open("a", encoding="utf-8") as log:
+            log.write(json.dumps(to_json_value(row)) + "\n")
+
+    def history(self) -> list[dict[str, Any]]:
+        """The rows of `metrics.jsonl`."""
+        return record.parse_log((self.folder / record.METRICS_LOG).read_bytes())
+
+    def finish(self) -> dict[str, Any]:
+        """Mark the run completed, and return its metrics. Under `melbook run`, the runner does the marking."""
+        if not self._managed:
+            record.close_record(self.folder, "completed")
+        metrics: dict[str, Any] = record.read_record(self.folder)["metrics"]
+        return metrics
+
+    def _next_stage(self, name: str) -> str:
+        """A name for one training within the run. A notebook run again from the top gets the same names."""
+        self._stages[name] += 1
+        return name if self._stages[name] == 1 else f"{name}-{self._stages[name]}"
+
+    def _rewind_log(self, stage: str, step: int) -> None:
+        kept = (row for row in self.history() if row.get("stage") != stage or row["step"] <= step)
+        write_text(self.folder / record.METRICS_LOG, "".join(json.dumps(row) + "\n" for row in kept))
+
+    def _note_cell(self, result: Any) -> None:
+        error = result.error_in_exec
+        if error is not None and self.folder.exists() and record.read_record(self.folder)["status"] == "running":
+            status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+            record.close_record(self.folder, status, f"{type(error).__name__}: {error}")
+
+
+def _declared(namespace: MutableMapping[str, Any]) -> dict[str, Parameter]:
+    """The parameters of the last cell that declared any before this one, from IPython's input history."""
+    for source in reversed(namespace.get("In", [])[:-1]):
+        parameters = parse_parameters(source)
+        if any(f"{name}:" in source for name in parameters) and not source.startswith("# Parameters\n"):
+            return parameters
+    return {}
+
+
+def _injected(namespace: MutableMapping[str, Any]) -> list[str]:
+    cells = (source for source in namespace.get("In", []) if source.startswith("# Parameters\n"))
+    return [name for source in cells for name in parse_parameters(source) if not name.startswith("PAPERMILL_")]
+
+
+def _show_warnings_plainly() -> None:
+    usual = warnings.formatwarning
+
+    def plain(message: Any, category: type[Warning], *rest: Any, **named: Any) -> str:
+        return (
+            f"Note: {message}\n" if issubclass(category, MelbookWarning) else usual(message, category, *rest, **named)
+        )
+
+    warnings.formatwarning = plain  # type: ignore[assignment]
+
+
+_current: Run | None = None
+
+
+def start_run(name: str, namespace: MutableMapping[str, Any] | None = None, *, out: PathLike | None = None) -> Run:
+    """The run that this notebook belongs to. Call it just after the parameters cell, with `globals()`.
+
+    Under `melbook run` it is the runner's folder. In JupyterLab or plain papermill it is a new folder, by default
+    under `runs/`, and the parameters are checked and converted here, as the runner would have done.
+    """
+    global _current
+    _show_warnings_plainly()
+    if folder := os.environ.pop(record.RUN_VARIABLE, None):
+        _current = Run(folder, managed=True)
+    elif _current is not None and _current._managed and out is None:
+        return _current
+    else:
+        namespace = {} if namespace is None else namespace
+        declared = _declared(namespace)
+        names = [*declared, *_injected(namespace)]
+        namespace.update(check_parameters(declared, {key: namespace[key] for key in names}))
+        previous = _current
+        _current = Run(record.create_run(name, out, {key: namespace[key] for key in declared}, Path.cwd()))
+        if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+            if previous is not None and previous._note_cell in shell.events.callbacks["post_run_cell"]:
+                shell.events.unregister("post_run_cell", previous._note_cell)
+            shell.events.register("post_run_cell", _current._note_cell)
+    try:
+        _current._lock.acquire(timeout=_ORPHAN_PATIENCE)
+    except Timeout:
+        raise MelbookError(f"Another kernel is still working in {_current.folder}. Stop it first.") from None
+    return _current

@@ -1,0 +1,106 @@
+"""Start, repeat and resume runs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from melbook.errors import MelbookError, warn
+from melbook.files.writing import PathLike, write_json
+from melbook.runs import record
+from melbook.runs.notebooks import Notebook, read_notebook, short_name
+from melbook.runs.parameters import check_parameters
+
+RUNNER_LOCK = ".runner.lock"
+
+
+def _execute(notebook: Notebook, given: dict[str, Any], folder: Path, quiet: bool) -> Path:
+    from melbook.runs.execution import (
+        execute,  # Jupyter is slow to import, so bad parameters are refused first
+    )
+
+    try:
+        execute(notebook, given, folder, quiet=quiet)
+    except BaseException as error:
+        status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+        record.close_record(folder, status, f"{type(error).__name__}: {error}")
+        raise
+    return folder
+
+
+def _start(
+    notebook: Notebook, name: str, given: Mapping[str, Any], out: PathLike | None, quiet: bool, **fields: Any
+) -> Path:
+    given = check_parameters(notebook.parameters, given)
+    defaults = {key: parameter.default_value() for key, parameter in notebook.parameters.items()}
+    folder = record.create_run(name, out, defaults | given, notebook.path.parent, given=list(given), **fields)
+    with FileLock(folder / RUNNER_LOCK):
+        write_json(folder / record.SOURCE_COPY, notebook.content)
+        return _execute(notebook, given, folder, quiet)
+
+
+def run_notebook(
+    name: PathLike,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    out: PathLike | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Execute a notebook in a new run folder, and return the folder. Its `run.json` tells how it ended."""
+    notebook = read_notebook(name)
+    return _start(notebook, short_name(notebook.path), parameters or {}, out, quiet)
+
+
+def _stored(folder: Path) -> tuple[dict[str, Any], Notebook, dict[str, Any]]:
+    """A run's record, notebook and given parameters."""
+    stored = record.read_record(folder)
+    copy = folder / record.SOURCE_COPY  # a run that began in JupyterLab has none
+    notebook = read_notebook(copy if copy.exists() else stored["notebook"])
+    current = record.versions()
+    changed = [
+        f"{key} {was} is now {current.get(key)}" for key, was in stored["versions"].items() if current.get(key) != was
+    ]
+    if changed:
+        warn(f"The results may differ in the last digits, because {'; '.join(changed)}.")
+    return stored, notebook, {key: stored["parameters"][key] for key in stored["given"]}
+
+
+def repeat_run(
+    like: PathLike,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    out: PathLike | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Run an earlier run's notebook again, with its parameters and the very steps that its clock allowed.
+
+    `parameters` override the stored ones. A new `minutes` or `steps` sets the stored steps aside.
+    """
+    stored, notebook, given = _stored(Path(like))
+    parameters = parameters or {}
+    finished = {stage: entry for stage, entry in stored["training"].items() if entry["finished"]}
+    if len(finished) < len(stored["training"]):
+        raise MelbookError(f"{like} did not finish its training, so it cannot be repeated. Use --resume first.")
+    replay = {} if {"minutes", "steps"} & set(parameters) else finished
+    fields = {"like": Path(like).absolute(), "replay": replay, "working_folder": stored["working_folder"]}
+    # The kernel works where the first one did, so that the stored relative paths hold; new ones are pinned.
+    added = check_parameters(notebook.parameters, parameters)
+    added = {key: value.absolute() if isinstance(value, Path) else value for key, value in added.items()}
+    return _start(notebook, stored["notebook"], given | added, out, quiet, **fields)
+
+
+def resume_run(folder: PathLike, *, quiet: bool = False) -> Path:
+    """Run a stopped run's notebook again from the top. Training goes on from its last good checkpoint."""
+    folder = Path(folder).absolute()
+    stored, notebook, given = _stored(folder)
+    if stored["status"] == "completed":
+        raise MelbookError(f"{folder} has completed, so there is nothing to resume. --like repeats it.")
+    given = check_parameters(notebook.parameters, given)
+    try:
+        with FileLock(folder / RUNNER_LOCK, timeout=0):
+            resumed = [*stored["resumed"], record.now()]
+            record.update_record(folder, status="running", finished=None, error=None, resumed=resumed)
+            return _execute(notebook, given, folder, quiet)
+    except Timeout:
+        raise MelbookError(f"{folder} is still running. Stop it before resuming it.") from None

@@ -1,0 +1,137 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import MELBOOK, TINY, cli, melbook, same_weights, wait_until, write_notebook
+from melbook.checkpoint import read_checkpoint
+from melbook.runs import read_record
+
+PARAMETERS = "from pathlib import Path\nflag: bool = True\nname: str = 'a'\nwhere: Path | None = None"
+START = "from melbook.runs import start_run\nrun = start_run('mine', globals())"
+RECORD = "run.record(types=[type(each).__name__ for each in (flag, name, where)], flag=flag)\nprint(name)\nrun.finish()"
+
+
+def test_a_run_folder_is_complete_and_never_overwritten(capsys):
+    write_notebook("mine.ipynb", PARAMETERS, START, RECORD)
+    hostile = "<script>alert('{x}')</script>"
+    assert (
+        cli(
+            "run",
+            "mine.ipynb",
+            "-p",
+            "flag",
+            "false",
+            "-p",
+            "name",
+            hostile,
+            "-p",
+            "where",
+            "a",
+            "--out",
+            "o {1}",
+        )
+        == 0
+    )
+    record = read_record("o {1}")
+    assert record["status"] == "completed" and record["parameters"] == {
+        "flag": False,
+        "name": hostile,
+        "where": "a",
+    }
+    assert record["metrics"] == {"types": ["bool", "str", "PosixPath"], "flag": False}
+    assert record["versions"]["torch"] and record["finished"] > record["started"]
+    report = Path("o {1}/report.html").read_text()
+    assert "<script" not in report and "&lt;script&gt;" in report and not re.search(r'(src|href)="http', report)
+
+    before = Path("o {1}/output.ipynb").read_bytes()
+    assert cli("run", "mine.ipynb", "--out", "o {1}") == 2
+    assert "already holds a run" in capsys.readouterr().err
+    assert cli("run", "--resume", "o {1}") == 2
+    assert Path("o {1}/output.ipynb").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("1 / 0", "ZeroDivisionError"), ("import os; os._exit(1)", "the kernel died")]
+)
+def test_a_failure_names_the_cell_and_keeps_what_was_made(capsys, cell, cause):
+    write_notebook("mine.ipynb", PARAMETERS, START, "run.record(made=1)", cell, "run.record(late=1)")
+    assert cli("run", "mine.ipynb", "--out", "o") == 1
+    assert f"Cell 4 (`{cell}`): {cause}" in capsys.readouterr().err
+    assert (read_record("o")["status"], read_record("o")["metrics"]) == ("failed", {"made": 1})
+    assert cause in Path("o/report.html").read_text()
+
+
+def test_plain_papermill_gets_a_run_folder_and_the_declared_types():
+    write_notebook("mine.ipynb", PARAMETERS, START, RECORD)
+    papermill = [sys.executable, "-m", "papermill", "mine.ipynb", "out.ipynb"]
+    subprocess.run([*papermill, "-p", "flag", "false", "-p", "where", "a"], check=True, capture_output=True)
+    record = read_record(*Path("runs").iterdir())
+    assert (record["status"], record["metrics"]) == (
+        "completed",
+        {"types": ["bool", "str", "PosixPath"], "flag": False},
+    )
+    assert b"Did you mean 'flag'" in subprocess.run([*papermill, "-p", "flg", "1"], capture_output=True).stderr
+
+
+def test_a_later_format_is_refused_plainly(capsys):
+    Path("run.json").write_text(json.dumps({"format_version": 99, "status": "", "parameters": {}}))
+    assert cli("run", "--resume", ".") == 2
+    assert "Upgrade melbook" in capsys.readouterr().err
+
+
+def voice_command(corpus, *more):
+    options = json.dumps(TINY["duration"] | {"batch_frames": 600})
+    return [
+        "run",
+        "train_voice",
+        "-p",
+        "corpus",
+        str(corpus),
+        "-p",
+        "recogniser",
+        "None",
+        "-p",
+        "options",
+        options,
+        *more,
+    ]
+
+
+def weights(folder):
+    return read_checkpoint(Path(folder, "voice.safetensors")).weights
+
+
+@pytest.fixture(scope="module")
+def unbroken(small_folder, tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken")
+    assert melbook(*voice_command(small_folder, "-p", "steps", "300", "--out", out)).returncode == 0
+    return out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_resumes_to_the_same_weights(small_folder, unbroken, stop):
+    with subprocess.Popen([MELBOOK, *voice_command(small_folder, "-p", "steps", "300", "--out", "o")]) as process:
+        wait_until(lambda: Path("o/metrics.jsonl").exists() and Path("o/metrics.jsonl").stat().st_size)
+        process.send_signal(stop)
+    if stop != signal.SIGKILL:
+        assert (process.returncode, read_record("o")["status"]) == (130, "interrupted")
+        assert len(list(Path("o/checkpoints/training").iterdir())) == 2
+    resumed = melbook("run", "--resume", "o")
+    assert resumed.returncode == 0 and "Resuming training from step" in resumed.stderr
+    assert same_weights(weights("o"), weights(unbroken))
+    steps = [json.loads(line)["step"] for line in Path("o/metrics.jsonl").read_text().splitlines()]
+    assert steps == sorted(set(steps)) and steps[-1] == 300
+
+
+@pytest.mark.slow
+def test_a_run_bounded_by_minutes_is_repeated_exactly(small_folder):
+    assert melbook(*voice_command(small_folder, "-p", "minutes", "0.05", "--out", "a")).returncode == 0
+    assert melbook("run", "--like", "a", "--out", "b").returncode == 0
+    assert len(read_record("a")["training"]["training"]["plan"]) > 2
+    assert same_weights(weights("a"), weights("b"))
