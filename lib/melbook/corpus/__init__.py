@@ -1,0 +1,21 @@
+"""Manifests, prepared speech corpora and batches."""
+
+from melbook.corpus.batching import Batch, BucketSampler, Example, collate
+from melbook.corpus.manifest import read_manifest, write_manifest
+from melbook.corpus.records import Manifest, ManifestSource, Record
+from melbook.corpus.speech_corpus import SpeechCorpus, demo_corpus, prepare_corpus
+
+__all__ = [
+    "Batch",
+    "BucketSampler",
+    "Example",
+    "Manifest",
+    "ManifestSource",
+    "Record",
+    "SpeechCorpus",
+    "collate",
+    "demo_corpus",
+    "prepare_corpus",
+    "read_manifest",
+    "write_manifest",
+]

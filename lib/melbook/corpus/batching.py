@@ -1,0 +1,146 @@
+"""Group utterances of similar length, and pad each group into a batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from melbook.errors import MelbookError, check_positive
+from melbook.layers.padding import pad_sequences, sequence_mask
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One utterance: `tokens` is `(tokens,)` and `mel` is `(frames, bins)`, as lists, arrays or tensors.
+
+    `stop` is `(frames,)`; by default it is 1 on the last frame and 0 before.
+    """
+
+    id: str
+    tokens: Any
+    mel: Any
+    stop: Any = None
+    speaker: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Padded utterances, longest mel first. In the masks, True is real data."""
+
+    ids: tuple[str, ...]
+    tokens: Tensor
+    """`(batch, tokens)`, padded with 0."""
+    token_lengths: Tensor
+    token_mask: Tensor
+    mels: Tensor
+    """`(batch, frames, bins)`."""
+    mel_lengths: Tensor
+    mel_mask: Tensor
+    stops: Tensor
+    """`(batch, frames)`, padded with 1."""
+    speakers: Tensor
+
+    def _map(self, change: Any) -> "Batch":
+        tensors = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "ids"}
+        return replace(self, **{name: change(tensor) for name, tensor in tensors.items()})
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "Batch":
+        return self._map(lambda tensor: tensor.to(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> "Batch":
+        return self._map(Tensor.pin_memory)
+
+
+def collate(examples: Sequence[Example], *, r: int = 1, pad_value: float = 0.0) -> Batch:
+    """Pad `examples` into a batch. Mels are padded with `pad_value` to a multiple of `r` frames.
+
+    For a DataLoader, pass `collate_fn=functools.partial(collate, r=r)`.
+    """
+    check_positive(r=r)
+    if len(examples) == 0:
+        raise MelbookError("There are no examples to collate.")
+    ordered = sorted(examples, key=lambda example: -len(example.mel))
+    for example in ordered:
+        _check(example, ordered[0])
+    tokens, token_mask = pad_sequences([example.tokens for example in ordered])
+    mels, mel_mask = pad_sequences([_floats(example.mel) for example in ordered], multiple=r, value=pad_value)
+    mel_lengths = mel_mask.sum(dim=1)
+    stops = (~sequence_mask(mel_lengths - 1, mels.shape[1])).float()
+    for row, example in enumerate(ordered):
+        if example.stop is not None:
+            stops[row, : len(example.mel)] = _floats(example.stop)
+    return Batch(
+        ids=tuple(example.id for example in ordered),
+        tokens=tokens.long(),
+        token_lengths=token_mask.sum(dim=1),
+        token_mask=token_mask,
+        mels=mels,
+        mel_lengths=mel_lengths,
+        mel_mask=mel_mask,
+        stops=stops,
+        speakers=torch.tensor([example.speaker for example in ordered], device=tokens.device),
+    )
+
+
+def _floats(values: Any) -> Tensor:
+    return values.float() if isinstance(values, Tensor) else torch.from_numpy(np.array(values, np.float32))
+
+
+def _check(example: Example, first: Example) -> None:
+    shape = tuple(np.shape(example.mel))
+    if len(shape) != 2 or not shape[0] or not len(example.tokens):
+        problem = f"needs tokens and a (frames, bins) mel, but has {len(example.tokens)} tokens and {shape}"
+    elif shape[1] != np.shape(first.mel)[1]:
+        problem = f"has {shape[1]} mel bins, but {first.id!r} has {np.shape(first.mel)[1]}"
+    elif example.stop is not None and len(example.stop) != shape[0]:
+        problem = f"has {len(example.stop)} stop targets for {shape[0]} frames"
+    else:
+        return
+    raise MelbookError(f"Example {example.id!r} {problem}.")
+
+
+class BucketSampler:
+    """Batches of indices, of similar lengths, that hold at most `max_frames` frames with their padding.
+
+    An item longer than the budget gets a batch to itself. The order depends on the seed and the epoch alone.
+    Serves as a DataLoader's `batch_sampler`; call `set_epoch` for a new order.
+    """
+
+    def __init__(
+        self,
+        lengths: Sequence[int],
+        max_frames: int,
+        *,
+        seed: int = 0,
+        r: int = 1,
+        max_items: int | None = None,
+    ) -> None:
+        check_positive(max_frames=max_frames, r=r, max_items=1 if max_items is None else max_items)
+        self.lengths = -(-np.asarray(lengths, dtype=np.int64) // r) * r
+        self.max_frames, self.max_items, self.seed, self.epoch = max_frames, max_items, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def batches(self, epoch: int) -> list[list[int]]:
+        random = np.random.default_rng([self.seed, epoch])
+        # The jitter gives each item new companions in every epoch.
+        order = np.argsort(self.lengths * random.uniform(0.95, 1.05, len(self.lengths)))
+        batches: list[list[int]] = []
+        longest = 0
+        for index in order.tolist():
+            longest = max(longest, self.lengths[index])
+            if not batches or len(batches[-1]) == self.max_items or longest * (len(batches[-1]) + 1) > self.max_frames:
+                batches.append([])
+                longest = self.lengths[index]
+            batches[-1].append(index)
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return iter(self.batches(self.epoch))
+
+    def __len__(self) -> int:
+        return len(self.batches(self.epoch))

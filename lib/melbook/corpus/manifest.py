@@ -1,0 +1,108 @@
+"""Read a corpus's list of items, whatever its layout."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from tqdm.auto import tqdm
+
+from melbook.corpus.columns import to_record
+from melbook.corpus.folders import read_kaldi, read_loose_files
+from melbook.corpus.json_manifests import looks_like_json, read_json_rows
+from melbook.corpus.locating import locate
+from melbook.corpus.records import Manifest, ManifestSource, MediaType, Record, Row
+from melbook.corpus.tables import read_table
+from melbook.errors import MelbookError, check_choice, warn
+from melbook.files.reading import read_text
+from melbook.files.writing import PathLike, to_json_value, write_text
+
+_USUAL_NAMES = (
+    "wav.scp", "metadata.csv", "metadata.tsv", "metadata.txt", "metadata.jsonl", "metadata.json",
+    "manifest.jsonl", "manifest.json", "manifest.csv", "manifest.tsv", "validated.tsv", "train.tsv",
+)  # fmt: skip
+
+
+def _rows(source: ManifestSource, notes: list[str]) -> tuple[ManifestSource, str, Iterator[Row]]:
+    """The source, narrowed to its manifest file if it has one; the layout; the rows."""
+    path = Path(source.path).expanduser()
+    if path.is_dir():
+        present = {each.name.lower(): each for each in path.iterdir()}
+        path = next((present[name] for name in _USUAL_NAMES if name in present), path)
+    elif not path.exists():
+        raise MelbookError(f"{path} is missing: there is no such file or folder.")
+    if path.is_dir():
+        return replace(source, path=path, root=source.root or path), "folder", read_loose_files(path, notes)
+    if path.name == "wav.scp":
+        return replace(source, path=path.parent), "kaldi", read_kaldi(path.parent, notes)
+    source, text = replace(source, path=path), read_text(path)
+    if not text.strip(" \t\n,;|"):
+        raise MelbookError(f"{path} is empty.")
+    return source, *(read_json_rows(text, path) if looks_like_json(text) else read_table(text, source, notes))
+
+
+def _read_one(source: ManifestSource, notes: list[str], progress: bool) -> tuple[list[Record], str]:
+    if source.media_type is not None:
+        check_choice("media_type", source.media_type, get_args(MediaType))
+    source, layout, rows = _rows(source, notes)
+    path = Path(source.path)
+    counted = tqdm(rows, desc=path.name, unit=" rows", delay=2, disable=not progress)
+    records = [to_record(place, row, source) for place, row in counted]
+    if not records:
+        wanted = " It needs a metadata.csv, or audio files with a .txt beside each." if layout == "folder" else ""
+        raise MelbookError(f"{path} holds no items.{wanted}")
+    locate(records, source, path if path.is_dir() else path.parent, notes)
+    return records, layout
+
+
+def read_manifest(
+    path: PathLike | ManifestSource | Sequence[PathLike | ManifestSource],
+    *,
+    root: PathLike | None = None,
+    prefix: str = "",
+    media_type: MediaType | None = None,
+    path_template: str | None = None,
+    columns: Sequence[str] | None = None,
+    progress: bool = True,
+) -> Manifest:
+    """The records of a manifest file or a corpus folder, or of several in turn. No media is opened.
+
+    The options are those of `ManifestSource`, and apply to each plain path. Every note is also a warning.
+    """
+    records: list[Record] = []
+    notes: list[str] = []
+    layouts = []
+    for each in path if isinstance(path, list | tuple) else [path]:
+        source = (
+            each
+            if isinstance(each, ManifestSource)
+            else ManifestSource(each, root, prefix, media_type, path_template, columns)
+        )  # type: ignore[arg-type]
+        read, layout = _read_one(source, notes, progress)
+        records += read
+        layouts.append(layout)
+    for note in notes:
+        warn(note)
+    return Manifest(records, ", ".join(dict.fromkeys(layouts)), notes)
+
+
+def write_manifest(path: PathLike, records: Iterable[Record]) -> None:
+    """JSON Lines that `read_manifest` reads back."""
+    lines = []
+    for record in records:
+        kind = "video" if record.media_type == "audio_video" else record.media_type
+        row = {"id": record.id, kind: record.paths, "captions": record.texts, "speaker": record.speaker}
+        row |= {
+            "start": record.start,
+            "end": record.end,
+            "media_type": record.media_type,
+            "extras": record.extras,
+        }
+        lines.append(
+            json.dumps(
+                to_json_value({key: value for key, value in row.items() if value is not None}),
+                ensure_ascii=False,
+            )
+        )
+    write_text(path, "\n".join(lines) + "\n")

@@ -1,0 +1,196 @@
+"""A corpus that is ready for training. Its mels stay on disk until a batch needs them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+import xxhash
+from tqdm.auto import tqdm
+
+from melbook.corpus.batching import Example
+from melbook.corpus.clips import Clip, cached_mel, training_audio
+from melbook.corpus.manifest import read_manifest
+from melbook.corpus.records import Record
+from melbook.errors import MelbookError, check_positive, first_few
+from melbook.features.mel import Mel, MelSettings
+from melbook.files.places import bundled
+from melbook.files.writing import PathLike
+from melbook.media.audio import Audio
+from melbook.text.tokenizer import PAUSES, Tokenizer
+
+_FRAMES_PER_TOKEN = 2  # the least that the aligner can place
+
+
+@dataclass(frozen=True)
+class Rejected:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SpeechCorpus:
+    """Indexing gives an `Example`, so it also serves as a torch dataset."""
+
+    clips: tuple[Clip, ...]
+    tokenizer: Tokenizer
+    settings: MelSettings
+    speakers: tuple[str, ...]
+    rejected: tuple[Rejected, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, index: int) -> Example:
+        clip = self.clips[index]
+        speaker = self.speakers.index(clip.record.speaker or "")
+        return Example(clip.record.id, torch.tensor(clip.tokens.ids), self.mel(index).values, speaker=speaker)
+
+    def __repr__(self) -> str:
+        return f"SpeechCorpus({len(self)} clips, {self.seconds / 60:.1f} minutes)"
+
+    @property
+    def texts(self) -> list[str]:
+        return [clip.text for clip in self.clips]
+
+    @property
+    def lengths(self) -> list[int]:
+        """In frames."""
+        return [clip.frames for clip in self.clips]
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.lengths) / self.settings.frame_rate
+
+    def mel(self, index: int) -> Mel:
+        try:
+            return Mel(torch.from_numpy(np.load(self.clips[index].features)).float(), self.settings)
+        except (OSError, ValueError, EOFError) as error:
+            raise MelbookError(f"{self.clips[index].features} has left the cache. Prepare the corpus again.") from error
+
+    def audio(self, index: int) -> Audio:
+        """The sound from which the mel was made."""
+        return training_audio(self.clips[index].record, self.settings.sample_rate)
+
+    def subset(self, indices: Iterable[int]) -> "SpeechCorpus":
+        return replace(self, clips=tuple(self.clips[index] for index in indices), rejected=())
+
+    def split(self, held_out: int = 40, *, max_share: float = 0.1) -> tuple["SpeechCorpus", "SpeechCorpus"]:
+        """Clips to train on, and clips of `held_out` other sentences: at least one, and at most `max_share` of all.
+
+        The text alone decides, so every run of a corpus is judged on the same sentences, and no second take leaks.
+        """
+        check_positive(held_out=held_out)
+        keys = [
+            xxhash.xxh3_64_intdigest("".join(s for s in clip.tokens.symbols if s not in PAUSES).encode())
+            for clip in self.clips
+        ]
+        sentences = sorted(set(keys))
+        if len(sentences) < 2:
+            raise MelbookError("The corpus needs at least two different sentences: one to train on and one to test.")
+        unseen = set(sentences[: max(1, min(held_out, int(max_share * len(sentences))))])
+        return self.subset(i for i, key in enumerate(keys) if key not in unseen), self.subset(
+            i for i, key in enumerate(keys) if key in unseen
+        )
+
+    def with_shuffled_transcripts(self, seed: int = 0) -> "SpeechCorpus":
+        """A control that cannot be learned: each clip gets the text of another of about its length."""
+        order = np.argsort(
+            [len(clip.tokens.ids) for clip in self.clips] + np.random.default_rng(seed).random(len(self))
+        )
+        clips = list(self.clips)
+        for group in np.array_split(order, max(1, len(order) // 4)):
+            for own, other in zip(group, np.roll(group, 1), strict=True):
+                record = replace(clips[own].record, texts=self.clips[other].record.texts)
+                clips[own] = replace(clips[own], record=record, tokens=self.clips[other].tokens)
+        return replace(self, clips=tuple(clip for clip in clips if _fits(clip)))
+
+    def symbol_counts(self) -> dict[str, int]:
+        """How often each speech sound or letter occurs, the commonest first. Those that never do count 0."""
+        counts = Counter(symbol for clip in self.clips for symbol in clip.tokens.symbols)
+        sounds = (symbol for symbol in self.tokenizer.symbols if symbol not in PAUSES and symbol[:1] != "<")
+        return {symbol: counts[symbol] for symbol in sorted(sounds, key=lambda symbol: -counts[symbol])}
+
+    def summary(self) -> str:
+        """A few lines on the corpus, then every clip that was left out, with the reason."""
+        seconds = np.array(self.lengths) / self.settings.frame_rate
+        lines = [
+            f"{len(self)} clips, {self.seconds / 60:.1f} minutes, {len(self.speakers)} speaker(s). "
+            f"Clips last {seconds.min():.1f} to {seconds.max():.1f} s."
+        ]
+        if missing := [symbol for symbol, count in self.symbol_counts().items() if not count]:
+            lines.append(f"Never heard, so the voice will have to guess them: {first_few(missing, 12)}.")
+        if self.rejected:
+            lines += [
+                f"{len(self.rejected)} left out:",
+                *(f"  {each.name}: {each.reason}" for each in self.rejected),
+            ]
+        return "\n".join(lines)
+
+
+def demo_corpus() -> Path:
+    """The bundled corpus: synthetic speech of model-written sentences."""
+    return bundled("data/demo")
+
+
+def _fits(clip: Clip) -> bool:
+    return clip.frames >= _FRAMES_PER_TOKEN * sum(symbol not in PAUSES for symbol in clip.tokens.symbols)
+
+
+def _prepare(record: Record, tokenizer: Tokenizer, settings: MelSettings, max_seconds: float) -> Clip | Rejected:
+    try:
+        if len(record.paths) != 1:
+            raise MelbookError("names several files" if record.paths else "a piped command, which is never run")
+        if record.media_type == "image":
+            raise MelbookError("an image, not speech")
+        features, frames = cached_mel(record, settings, max_seconds)
+        if frames > max_seconds * settings.frame_rate + 1:
+            raise MelbookError(f"too long: {frames / settings.frame_rate:.1f} s, over max_seconds ({max_seconds:g} s)")
+        if len(record.texts) != 1:
+            raise MelbookError("has several texts" if record.texts else "has no transcript")
+        clip = Clip(record, tokenizer.encode(record.texts[0]), frames, features)
+        if clip.tokens.unspoken:
+            raise MelbookError(f"its transcript has characters that cannot be spoken: {' '.join(clip.tokens.unspoken)}")
+        if not _fits(clip):
+            raise MelbookError(f"its transcript is too long for {frames / settings.frame_rate:.1f} s of sound")
+        return clip
+    except MelbookError as error:
+        if str(error).startswith("Cannot write"):  # a full cache is not the clip's fault
+            raise
+        return Rejected(record.id, str(error))
+
+
+def prepare_corpus(
+    source: PathLike | Sequence[Any] | None = None,
+    *,
+    text_mode: Literal["phonemes", "characters"] = "phonemes",
+    settings: MelSettings | None = None,
+    tokenizer: Tokenizer | None = None,
+    max_seconds: float = 20.0,
+    limit: int | None = None,
+) -> SpeechCorpus:
+    """Read, check and cache a corpus: anything that `read_manifest` takes, or records. None is the bundled one.
+
+    `limit` keeps only the first records. Clips that cannot be used are in `.rejected`, with the reason.
+    """
+    check_positive(max_seconds=max_seconds, limit=1 if limit is None else limit)
+    source = demo_corpus() if source is None else source
+    are_records = isinstance(source, Sequence) and len(source) > 0 and isinstance(source[0], Record)
+    records: list[Record] = list(source if are_records else read_manifest(source))[:limit]  # type: ignore[arg-type]
+    chosen = settings or MelSettings()
+    reader = tokenizer or Tokenizer.for_texts((text for record in records for text in record.texts), text_mode)
+    pool = ThreadPoolExecutor(min(16, torch.get_num_threads()))
+    try:
+        work = pool.map(lambda record: _prepare(record, reader, chosen, max_seconds), records)
+        results = list(tqdm(work, "Preparing clips", len(records), delay=3, mininterval=2))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    clips = tuple(result for result in results if isinstance(result, Clip))
+    rejected = tuple(result for result in results if isinstance(result, Rejected))
+    if not clips:
+        raise MelbookError(f"No clip can be used. {first_few((f'{each.name}: {each.reason}' for each in rejected), 3)}")
+    return SpeechCorpus(clips, reader, chosen, tuple(sorted({clip.record.speaker or "" for clip in clips})), rejected)

@@ -1,0 +1,145 @@
+"""A monotonic aligner that learns from scratch: a small hidden Markov model, trained by Viterbi EM."""
+
+import math
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from melbook.corpus.batching import Batch
+from melbook.errors import MelbookError
+from melbook.layers.sharing import sum_over_batch
+from melbook.text.tokenizer import END, PAUSES, START, Tokenizer
+
+STATES = 2
+"""Each token passes through this many states, for at least a frame each."""
+
+_CEPSTRA = 14
+_PAUSE_COST = 6.0  # in nats, so that the closure of a stop consonant is not taken for a pause
+_MEMORY = 0.96  # the share of the statistics that survives a step
+_PRIOR_STEPS = 60
+_PRIOR_FRAMES = 8.0  # a rare state leans towards the average frame as if it had seen this many
+_FROZEN_AFTER = 1200
+
+
+@numba.njit(cache=True, nogil=True)
+def _best_path(scores: np.ndarray, columns: np.ndarray, optional: np.ndarray, pull: float) -> np.ndarray:
+    """The state of each frame. `scores[frame, columns[state]]` is a state's log-likelihood."""
+    frames, states = len(scores), len(columns)
+    total = np.full(states, -np.inf)
+    total[0] = 0.0
+    moves = np.zeros((frames, states), np.int8)
+    for frame in range(1, frames):
+        for state in range(states - 1, -1, -1):
+            best, move = total[state], 0
+            if state > 0:
+                token, entering = state // STATES, state % STATES == 0
+                advance = total[state - 1] - (_PAUSE_COST if entering and optional[token] else 0.0)
+                if advance > best:
+                    best, move = advance, 1
+                if entering and token > 1 and optional[token - 1] and total[state - 1 - STATES] > best:
+                    best, move = total[state - 1 - STATES], 1 + STATES
+            off_diagonal = (state + 0.5) / states - (frame + 0.5) / frames
+            total[state] = best + scores[frame, columns[state]] - pull * states * off_diagonal**2
+            moves[frame, state] = move
+    path = np.full(frames, -1, np.int64)
+    if total[-1] > -np.inf:
+        state = states - 1
+        for frame in range(frames - 1, -1, -1):
+            path[frame] = state
+            state -= moves[frame, state]
+    return path
+
+
+class Aligner(nn.Module):
+    """Finds which frames belong to which token. Each state of each symbol is one Gaussian over cepstra.
+
+    It sees no context, so it cannot cheat by memorising sentences. All pauses share one model of silence,
+    and may be skipped. It has no gradients: in training mode, each call also updates its statistics.
+    """
+
+    counts: Tensor
+    moments: Tensor
+    updates: Tensor
+    cosines: Tensor
+    sound_of: Tensor
+    is_pause: Tensor
+
+    def __init__(self, tokenizer: Tokenizer, n_mels: int) -> None:
+        super().__init__()
+        symbols, cepstra = len(tokenizer.symbols), min(_CEPSTRA, n_mels)
+        self.register_buffer("counts", torch.zeros(symbols * STATES, 1))
+        self.register_buffer("moments", torch.zeros(symbols * STATES, 4 * cepstra))
+        self.register_buffer("updates", torch.zeros((), dtype=torch.int64))
+        angles = math.pi / n_mels * torch.outer(torch.arange(n_mels) + 0.5, torch.arange(cepstra))
+        self.register_buffer("cosines", torch.cos(angles) / math.sqrt(n_mels), persistent=False)
+        sound_of, is_pause = torch.arange(symbols), torch.zeros(symbols, dtype=torch.bool)
+        sound_of[tokenizer.ids_of((START, END, *PAUSES))] = 0
+        is_pause[tokenizer.ids_of(PAUSES)] = True
+        self.register_buffer("sound_of", sound_of, persistent=False)
+        self.register_buffer("is_pause", is_pause, persistent=False)
+
+    def _observe(self, batch: Batch) -> Tensor:
+        """Cepstra and their slopes, then the squares of both: `(batch, frames, 4 * cepstra)`."""
+        cepstra = torch.where(batch.mel_mask[..., None], batch.mels, 0) @ self.cosines
+        frames = torch.arange(cepstra.shape[1], device=cepstra.device)
+        rows = torch.arange(len(cepstra), device=cepstra.device)[:, None]
+        after = torch.minimum(frames + 1, batch.mel_lengths[:, None] - 1)
+        slopes = cepstra[rows, after] - cepstra[:, (frames - 1).clamp(min=0)]
+        features = torch.cat([cepstra, slopes], dim=-1)
+        return torch.cat([features, features.square()], dim=-1)
+
+    def _log_likelihoods(self, observed: Tensor) -> Tensor:
+        """Of every frame under every state: `(batch, frames, symbols * STATES)`."""
+        average = self.moments.sum(dim=0) / self.counts.sum().clamp(min=1)
+        mean, square = ((self.moments + _PRIOR_FRAMES * average) / (self.counts + _PRIOR_FRAMES)).chunk(2, -1)
+        variance = (square - mean.square()).clamp(min=1e-3)
+        weights = torch.cat([mean / variance, -0.5 / variance], dim=-1)
+        return observed @ weights.T - 0.5 * (mean.square() / variance + variance.log()).sum(dim=-1)
+
+    def _columns(self, tokens: Tensor) -> Tensor:
+        """Which Gaussian each state of each token uses: `(batch, tokens * STATES)`."""
+        sounds = self.sound_of[tokens][..., None]
+        return (sounds * STATES + torch.arange(STATES, device=tokens.device) * (sounds > 0)).flatten(1)
+
+    @torch.no_grad()
+    def forward(self, batch: Batch) -> Tensor:
+        """The state of each frame, `(batch, frames)`. State `s` belongs to token `s // STATES`."""
+        with torch.autocast(batch.mels.device.type, enabled=False):
+            observed = self._observe(batch)
+            scores = self._log_likelihoods(observed)
+        columns, updates = self._columns(batch.tokens), int(self.updates)
+        paths = self._search(batch, scores, columns, updates)
+        if self.training and updates < _FROZEN_AFTER:
+            owners = nn.functional.one_hot(columns.gather(1, paths), len(self.counts)).float()
+            owners = (owners * batch.mel_mask[..., None]).flatten(0, 1)
+            with torch.autocast(batch.mels.device.type, enabled=False):
+                self.moments.mul_(_MEMORY).add_(sum_over_batch(owners.T @ observed.flatten(0, 1)))
+            self.counts.mul_(_MEMORY).add_(sum_over_batch(owners.sum(dim=0)[:, None]))
+            self.updates += 1
+        return paths
+
+    def _search(self, batch: Batch, scores: Tensor, columns: Tensor, updates: int) -> Tensor:
+        # A pull towards the diagonal gives the first, even alignment, and fades as the states take shape.
+        pull = 20.0 * max(0.0, 1 - updates / _PRIOR_STEPS) ** 2
+        all_scores, all_columns = scores.cpu().numpy(), columns.cpu().numpy()
+        optional = self.is_pause[batch.tokens].cpu().numpy()
+        paths = np.zeros(batch.mel_mask.shape, np.int64)
+        sizes = zip(batch.mel_lengths.tolist(), batch.token_lengths.tolist(), strict=True)
+        for row, (frames, tokens) in enumerate(sizes):
+            paths[row, :frames] = _best_path(
+                all_scores[row, :frames], all_columns[row, : tokens * STATES], optional[row], pull
+            )
+            if paths[row, 0] < 0:
+                raise MelbookError(
+                    f"{batch.ids[row]} cannot be aligned: its {frames} frames are too few for {tokens} "
+                    "tokens, or its mel is not finite."
+                )
+        return torch.from_numpy(paths).to(scores.device)
+
+
+def state_durations(paths: Tensor, batch: Batch) -> Tensor:
+    """Frames spent in each state, `(batch, tokens * STATES)`."""
+    durations = paths.new_zeros(len(paths), batch.tokens.shape[1] * STATES)
+    return durations.scatter_add_(1, paths, batch.mel_mask.long())

@@ -1,0 +1,125 @@
+"""Measures of attention, and a test of learning that a neat diagonal cannot pass."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from melbook.corpus.speech_corpus import SpeechCorpus
+from melbook.errors import MelbookError
+from melbook.speech.model import SpeechModel
+from melbook.text.tokenizer import END, PAUSES, START
+
+_READ_WEIGHT = 0.2
+_LINE_UP, _OUTLINE_FRAMES = 8, 120
+_NEEDED_SHARE, _NEEDED_CERTAINTY = 0.7, 0.001
+
+
+@dataclass(frozen=True)
+class AttentionScores:
+    focus: float
+    """The mean of each step's highest weight."""
+    monotonicity: float
+    """The share of the peak's travel that is forward: 1 for reading in order, 0 for backwards or standing still."""
+    coverage: float
+    """The share of spoken tokens that get a weight of 0.2 at some step, or are a step's peak."""
+    skips: int
+    """Runs of two or more spoken tokens that are never covered. One brief sound can fall between two steps."""
+    repeats: int
+    """Times that the peak falls two or more tokens behind the furthest it has been."""
+
+
+def score_attention(attention: Tensor, symbols: Sequence[str] | None = None) -> AttentionScores:
+    """For `(steps, tokens)` weights. With `symbols`, pauses are not expected to be read."""
+    weights = torch.as_tensor(attention).detach().float().cpu()
+    if weights.ndim != 2 or not weights.numel() or (symbols is not None and len(symbols) != weights.shape[1]):
+        raise MelbookError(f"attention must be (steps, tokens), with one symbol per token, not {tuple(weights.shape)}.")
+    highest, peaks = weights.max(dim=1)
+    moves = peaks.diff()
+    covered = weights.amax(dim=0) >= _READ_WEIGHT
+    covered[peaks] = True
+    spoken = [
+        bool(each)
+        for index, each in enumerate(covered)
+        if symbols is None or symbols[index] not in (*PAUSES, START, END)
+    ]
+    behind = (peaks.cummax(dim=0).values - peaks >= 2).tolist()
+    return AttentionScores(
+        focus=float(highest.mean()),
+        monotonicity=float(moves.clamp(min=0).sum() / moves.abs().sum().clamp(min=1)),
+        coverage=sum(spoken) / max(1, len(spoken)),
+        skips=sum(not is_covered and len(list(run)) > 1 for is_covered, run in groupby(spoken)),
+        repeats=sum(is_behind for is_behind, _ in groupby(behind)),
+    )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`learned` is None when there are too few sentences to tell."""
+
+    learned: bool | None
+    matched: int
+    sentences: int
+    chance: float
+
+    def __str__(self) -> str:
+        evidence = f"{self.matched} of {self.sentences} unseen sentences sound most like their own recording; chance is {self.chance:.0%}."
+        if self.learned is None:
+            return f"There are too few sentences for a verdict. {evidence}"
+        return f"The model has {'' if self.learned else 'NOT '}learned to read: {evidence}"
+
+
+@numba.njit(cache=True)
+def _warped_distance(costs: np.ndarray) -> float:
+    """Dynamic time warping, with every path weighted alike."""
+    total = np.full((costs.shape[0] + 1, costs.shape[1] + 1), np.inf)
+    total[0, 0] = 0
+    for i in range(costs.shape[0]):
+        for j in range(costs.shape[1]):
+            total[i + 1, j + 1] = costs[i, j] + min(total[i, j] + costs[i, j], total[i, j + 1], total[i + 1, j])
+    return total[-1, -1]
+
+
+def _outline(mel: Tensor) -> Tensor:
+    """A mel without its length, average colour or harmonics, so that only the sequence of sounds is left."""
+    coarse = torch.nn.functional.adaptive_avg_pool2d(mel[None], (_OUTLINE_FRAMES, 20))[0]
+    coarse = coarse - coarse.mean(dim=0)
+    coarse = coarse - 0.7 * coarse.mean(dim=1, keepdim=True)  # loudness would otherwise drown the rest
+    return coarse / coarse.std().clamp(min=1e-6)
+
+
+def _chance_of_at_least(matched: int, tries: int, chance: float) -> float:
+    return sum(
+        math.comb(tries, hits) * chance**hits * (1 - chance) ** (tries - hits) for hits in range(matched, tries + 1)
+    )
+
+
+def judge_learning(model: SpeechModel, unseen: SpeechCorpus, *, limit: int = 64) -> Verdict:
+    """Have the model speak unseen texts, and pick each one's recording from a line-up of eight of similar length.
+
+    It has learned if 70% are picked, which chance would do less than once in a thousand. Attention plays no part.
+    """
+    unseen.settings.check_matches(model.spec.mel)
+    indices = list({clip.tokens.ids: index for index, clip in enumerate(unseen.clips)}.values())[:limit]
+    clips, speakers = [unseen.clips[index] for index in indices], model.spec.speakers
+    voices = [speakers.index(name) if (name := clip.record.speaker or "") in speakers else 0 for clip in clips]
+    spoken = model.eval().synthesise([clip.tokens.ids for clip in clips], speakers=voices)
+    real = [_outline(unseen.mel(index).values) for index in indices]
+    size, matched = min(_LINE_UP, len(clips)), 0
+    for own, result in enumerate(spoken):
+        line_up = sorted(
+            range(len(clips)), key=lambda other: (other != own, abs(clips[other].frames - clips[own].frames))
+        )
+        outline = _outline(result.mel.values)
+        distances = [_warped_distance(torch.cdist(outline, real[other]).numpy()) for other in line_up[:size]]
+        matched += distances[0] < min(distances[1:], default=-1)
+    count, chance = len(clips), 1 / size
+    if _chance_of_at_least(count, count, chance) > _NEEDED_CERTAINTY:
+        return Verdict(None, matched, count, chance)
+    convincing = matched >= _NEEDED_SHARE * count and _chance_of_at_least(matched, count, chance) <= _NEEDED_CERTAINTY
+    return Verdict(convincing, matched, count, chance)

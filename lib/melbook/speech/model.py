@@ -1,0 +1,108 @@
+"""What every speech model is given, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from melbook.corpus.batching import Batch
+from melbook.corpus.speech_corpus import SpeechCorpus
+from melbook.errors import MelbookError
+from melbook.features.mel import Mel, MelSettings
+from melbook.layers.padding import pad_sequences
+from melbook.text.tokenizer import Tokenizer
+from melbook.training.trainable import Trainable
+
+
+@dataclass(frozen=True)
+class VoiceSpec:
+    """What a model reads and writes: its symbols, its mel settings and its speakers' names."""
+
+    tokenizer: Tokenizer = field(default_factory=Tokenizer)
+    mel: MelSettings = field(default_factory=MelSettings)
+    speakers: tuple[str, ...] = ("",)
+
+    @classmethod
+    def of(cls, corpus: SpeechCorpus) -> "VoiceSpec":
+        return cls(corpus.tokenizer, corpus.settings, corpus.speakers)
+
+
+@dataclass(frozen=True, eq=False)
+class Synthesis:
+    """One sentence from a model. A step is `frames_per_step` frames."""
+
+    mel: Mel
+    attention: Tensor
+    """`(steps, tokens)`: where each step looked."""
+    ended: Literal["durations", "stop", "limit"]
+    """The predicted durations ran out, the stop head fired, or the step limit was reached."""
+    frames_per_step: int = 1
+    stop_probabilities: Tensor | None = None
+    """`(steps,)`, from models with a stop head."""
+    heads: Tensor | None = None
+    """`(layers, heads, steps, tokens)`, on request."""
+
+
+class SpeechModel(Trainable):
+    """Subclass this to train a model of your own with `fit`: write `forward`, `synthesise` and `align`."""
+
+    name: ClassVar[str] = "custom"
+    batch_frames: int = 2400
+    mel_mean: Tensor
+
+    def __init__(self, spec: VoiceSpec, options: Any = None) -> None:
+        super().__init__()
+        self.spec, self.options = spec, options
+        self.register_buffer("mel_mean", torch.zeros(spec.mel.n_mels))
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Named losses, already weighted. Training minimises their sum."""
+        raise NotImplementedError
+
+    def synthesise(
+        self,
+        sentences: Sequence[Sequence[int]],
+        *,
+        speakers: Sequence[int] | None = None,
+        speed: float = 1.0,
+        seed: int = 0,
+    ) -> list[Synthesis]:
+        """Mels for lists of token ids, in one batch. Call `eval()` first."""
+        raise NotImplementedError
+
+    def align(self, batch: Batch) -> Tensor:
+        """How the model matches the real frames to the tokens: `(batch, steps, tokens)`."""
+        raise NotImplementedError
+
+    def batch_size_at(self, step: int) -> int | None:
+        """A fixed number of clips for this step's batch, or None to fill `batch_frames`."""
+        return None
+
+    def _pad_sentences(
+        self, sentences: Sequence[Sequence[int]], speakers: Sequence[int] | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Tokens, their mask and the speaker ids, checked and on the model's device."""
+        tokens, mask = pad_sequences(sentences)
+        voices = torch.tensor([0] * len(tokens) if speakers is None else list(speakers))
+        symbols, known = len(self.spec.tokenizer.symbols), len(self.spec.speakers)
+        if not mask.any(dim=1).all() or tokens.min() < 0 or tokens.max() >= symbols:
+            raise MelbookError(f"Each sentence needs at least one token, with ids from 0 to {symbols - 1}.")
+        if len(voices) != len(tokens) or voices.min() < 0 or voices.max() >= known:
+            raise MelbookError(f"speakers needs one id from 0 to {known - 1} for each sentence.")
+        device = self.mel_mean.device
+        return tokens.long().to(device), mask.to(device), voices.to(device)
+
+
+class SpeakerVectors(nn.Module):
+    """Adds a learned vector per speaker to every position. A lone speaker gets one only if `always`."""
+
+    def __init__(self, speakers: int, width: int, *, always: bool = False) -> None:
+        super().__init__()
+        self.table = nn.Embedding(speakers, width) if speakers > 1 or always else None
+        if self.table is not None:
+            nn.init.normal_(self.table.weight, std=0.3)
+
+    def forward(self, states: Tensor, speakers: Tensor) -> Tensor:
+        return states if self.table is None else states + self.table(speakers)[:, None]

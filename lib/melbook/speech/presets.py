@@ -1,0 +1,102 @@
+"""The models by name, and their sizes."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, Literal, get_args, get_origin
+
+import torch
+
+from melbook.corpus.speech_corpus import SpeechCorpus
+from melbook.errors import MelbookError, check_choice, suggestion
+from melbook.speech.duration import DurationModel, DurationOptions
+from melbook.speech.model import SpeechModel, VoiceSpec
+from melbook.speech.tacotron2 import Tacotron2
+from melbook.speech.tacotron_options import Tacotron2Options
+from melbook.speech.transformer import TransformerOptions, TransformerTTS
+from melbook.training.devices import seed_everything
+
+MODELS: dict[str, tuple[Any, Any]] = {
+    "duration": (DurationModel, DurationOptions),
+    "transformer": (TransformerTTS, TransformerOptions),
+    "tacotron2": (Tacotron2, Tacotron2Options),
+}
+_SMALL_ATTENTION = {
+    "r": 3, "alignment": "aligner", "hard_attention": True, "windowing": True, "prenet_widths": (32, 8),
+    "postnet_width": 64, "postnet_depth": 2, "postnet_dropout": 0.0, "learning_rate": 3e-3, "batch_frames": 2400,
+}  # fmt: skip
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "duration": {"small": {}},
+    "transformer": {
+        "small": _SMALL_ATTENTION | {
+            "width": 128, "heads": 2, "hidden": 256, "encoder_depth": 1, "decoder_depth": 3, "dropout": 0.0,
+            "steering_layers": 3, "recency_bias": True, "learning_rate": 4e-3,
+        },
+        "paper": {"prenet_dropout_at_synthesis": True},
+    },
+    "tacotron2": {
+        "small": _SMALL_ATTENTION | {
+            "width": 128, "encoder_dropout": 0.15, "query_width": 128, "decoder_width": 256, "attention_width": 48,
+            "location_filters": 16, "location_kernel": 7,
+        },
+        "paper": {"prenet_dropout_at_synthesis": True, "learning_rate": 1e-3},
+    },
+}  # fmt: skip
+
+
+def _fits_type(value: Any, declared: Any) -> bool:
+    origin = get_origin(declared)
+    if origin is Literal:
+        return True  # the options check their own choices, and suggest the nearest
+    if origin is tuple:
+        return isinstance(value, list | tuple) and all(_fits_type(item, get_args(declared)[0]) for item in value)
+    if origin is not None:
+        return any(_fits_type(value, member) for member in get_args(declared))
+    return type(value) is declared or (declared is float and type(value) is int)
+
+
+def make_options(name: str, values: Mapping[str, Any]) -> Any:
+    """A model's options, with unknown names and wrong types refused."""
+    check_choice("model", name, MODELS)
+    declared = {field.name: field.type for field in fields(MODELS[name][1])}
+    for key, value in values.items():
+        if key not in declared:
+            raise MelbookError(f"The {name} model has no option {key!r}.{suggestion(key, declared)}")
+        if not _fits_type(value, declared[key]):
+            raise MelbookError(
+                f"Option {key} must be {getattr(declared[key], '__name__', declared[key])}, not {value!r}."
+            )
+        if key.endswith(("width", "kernel", "hidden", "filters", "rate", "frames")) and not value > 0:
+            raise MelbookError(f"Option {key} must be above zero, not {value!r}.")
+    return MODELS[name][1](**values)
+
+
+def _preset_values(name: str, preset: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The preset, less those of its choices that the caller's own options rule out."""
+    check_choice("model", name, MODELS)
+    check_choice(f"The preset of {name}", preset, PRESETS[name])
+    values = dict(PRESETS[name][preset])
+    is_graves = options.get("attention_type") == "graves"
+    moves_itself = is_graves or options.get("use_forward_attn") or options.get("windowing") is False
+    if moves_itself or options.get("alignment", "aligner") != "aligner":
+        values.pop("hard_attention", None)
+    if is_graves:
+        values.pop("windowing", None)
+    if options.get("prenet_dropout") is False:
+        values.pop("prenet_dropout_at_synthesis", None)
+    return values | dict(options)
+
+
+def build_model(
+    name: str, corpus: SpeechCorpus | VoiceSpec, *, preset: str = "small", seed: int = 0, **options: Any
+) -> SpeechModel:
+    """A new model with seeded random weights. `options` override the preset's.
+
+    Given a corpus, the model also starts out knowing its average frame.
+    """
+    chosen = make_options(name, _preset_values(name, preset, options))
+    seed_everything(seed)
+    model: SpeechModel = MODELS[name][0](corpus if isinstance(corpus, VoiceSpec) else VoiceSpec.of(corpus), chosen)
+    if isinstance(corpus, SpeechCorpus):
+        sample = range(0, len(corpus), max(1, len(corpus) // 200))
+        model.mel_mean.copy_(torch.cat([corpus.mel(index).values for index in sample]).mean(dim=0))
+    return model

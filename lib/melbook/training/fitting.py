@@ -1,0 +1,146 @@
+"""`fit`: set a training up, show it as it goes, and record it in its run."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from melbook.errors import MelbookError, check_positive, check_range, warn
+from melbook.plot.display import Live
+from melbook.runs import record
+from melbook.runs.run import Run
+from melbook.runs.terminal import describe_progress
+from melbook.training.budget import Budget
+from melbook.training.devices import choose_device, mixed_precision
+from melbook.training.launch import Cluster, train_in_processes
+from melbook.training.loop import Job, Loop, load_model
+from melbook.training.ranks import Ranks
+from melbook.training.trainable import Batches, Trainable
+
+History = list[dict[str, Any]]
+_LOOKS = 12  # drawing costs training time, so the number of figures does not grow with the run
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a training went. `history` holds its rows of the metrics log."""
+
+    steps: int
+    epochs: int
+    seconds: float
+    throughput: float
+    """In the batches' unit per second: for speech, seconds of audio."""
+    history: History
+
+    def __repr__(self) -> str:
+        return f"Training({self.steps} steps, {self.epochs} epochs, {self.seconds:.0f} s)"
+
+
+class _Watcher:
+    def __init__(self, job: Job, run: Run, on_progress: Callable[[History], None] | None, elsewhere: bool) -> None:
+        self.job, self.run, self.on_progress, self.elsewhere = job, run, on_progress, elsewhere
+        self.bar, self.shown_at, self.next_look = Live(), 0.0, 0.0
+
+    def history(self) -> History:
+        return [row for row in self.run.history() if row.get("stage") == self.job.stage]
+
+    def __call__(self, row: dict[str, Any]) -> None:
+        if row["progress"] >= 1 or time.monotonic() - self.shown_at > 1:
+            self.bar.progress(row["progress"], describe_progress(row))
+            self.shown_at = time.monotonic()
+        if self.next_look <= row["progress"] < 1:
+            # Closer together at the start, where most changes.
+            self.next_look = (row["progress"] ** 0.5 + 1 / _LOOKS) ** 2
+            if self.elsewhere and (saved := self.job.checkpoints.latest()):
+                load_model(self.job.model, saved)
+            self.look()
+
+    def look(self) -> None:
+        if self.on_progress is not None:
+            self.job.model.eval()
+            with torch.no_grad():
+                self.on_progress(self.history())
+
+
+def _note_stage(run: Run, stage: str, entry: dict[str, Any]) -> None:
+    stages = record.read_record(run.folder)["training"] | {stage: entry}
+    record.update_record(run.folder, training=stages, device=entry["device"])
+
+
+def fit(
+    model: Trainable,
+    batches: Batches,
+    *,
+    run: Run | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+    processes: int = 1,
+    on_progress: Callable[[History], None] | None = None,
+    name: str = "training",
+    deterministic: bool = False,
+    compile: bool = False,
+    checkpoint_seconds: float = 30.0,
+) -> Training:
+    """Train `model` in place for `steps`, or else for `minutes`, and leave it in eval mode.
+
+    The log and checkpoints go to `run`; without one, nothing is kept. In a resumed run, training goes on from
+    the last good checkpoint. `on_progress(history)` is called a dozen times, and at the end, with the model in eval mode.
+    """
+    if not isinstance(model, Trainable):
+        raise MelbookError(f"fit needs a subclass of melbook.training.Trainable, not {type(model).__name__}.")
+    if steps is None and minutes is None:
+        raise MelbookError("Say how long to train, with minutes or steps.")
+    check_positive(processes=processes, **({"minutes": minutes or 0} if steps is None else {"steps": steps}))
+    check_range("seed", seed, 0, 2**32 - 1)
+    chosen, cluster = choose_device(device), Cluster.from_environment(processes)
+    with ExitStack() as scratch:
+        run = run or Run(record.create_run(name, scratch.enter_context(tempfile.TemporaryDirectory()), {}, Path.cwd()))
+        stage, stored = run._next_stage(name), record.read_record(run.folder)
+        replayed = stored.get("replay", {}).get(stage)
+        if replayed and replayed["data"] != batches.fingerprint:
+            warn(f"The data differs from that of {stored['like']}, so the weights will differ too.")
+        earlier = stored["training"].get(stage) or replayed or {}
+        threads = earlier.get("threads", max(1, torch.get_num_threads() // processes))
+        budget = Budget(replayed["plan"]) if replayed else Budget.of(steps, minutes)
+        job = Job(
+            model,
+            batches,
+            budget,
+            run.folder,
+            stage,
+            seed,
+            chosen,
+            threads,
+            deterministic,
+            compile,
+            checkpoint_seconds,
+        )
+        entry = {"finished": False, "device": str(chosen), "threads": threads, "data": batches.fingerprint}
+        entry["precision"] = str(mixed_precision(chosen) or torch.float32).removeprefix("torch.")
+        _note_stage(run, stage, entry)
+
+        watcher = _Watcher(job, run, on_progress, cluster.is_shared)
+        if cluster.is_shared:
+            train_in_processes(job, cluster, watcher)
+        else:
+            Loop(job, Ranks(), watcher).train()
+        final = job.checkpoints.latest()
+        assert final is not None
+        load_model(model.to(chosen).eval(), final)
+        done, extras = final.metadata["step"], final.extras
+        _note_stage(run, stage, entry | {"finished": True, "steps": done, "plan": extras["budget"]["plan"]})
+        watcher.look()
+        return Training(
+            done,
+            final.metadata["epoch"],
+            extras["seconds"],
+            extras["amount"] / extras["seconds"],
+            watcher.history(),
+        )

@@ -1,0 +1,103 @@
+"""One step of optimisation, on any device and any number of ranks."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from melbook.errors import MelbookError
+from melbook.layers.sharing import batch_shared_by
+from melbook.training.devices import mixed_precision
+from melbook.training.ranks import Ranks
+from melbook.training.trainable import Objective, Trainable
+
+
+class _Player(nn.Module):
+    """An objective's losses, as a module that owns only its parameters: DDP then waits for no others."""
+
+    def __init__(self, losses: Callable[..., Any], objective: Objective) -> None:
+        super().__init__()
+        self.owned = nn.ParameterList(value for group in objective.groups for value in group if value.requires_grad)
+        self.losses = lambda batch: losses(batch, objective.name) if objective.name else losses(batch)
+
+    def forward(self, batch: Any) -> dict[str, Tensor]:
+        losses = self.losses(batch)
+        if not isinstance(losses, dict) or not all(
+            isinstance(loss, Tensor) and loss.ndim == 0 for loss in losses.values()
+        ):
+            raise MelbookError("A model's forward must return a dict of scalar losses, such as {'mel': loss}.")
+        return losses
+
+
+def _adam(parameters: Iterable[nn.Parameter], objective: Objective) -> torch.optim.Optimizer:
+    groups: list[dict[str, Any]] = [
+        {"params": [value for value in parameters if value.ndim > 1]},
+        {"params": [value for value in parameters if value.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(
+        groups, objective.learning_rate, objective.betas, weight_decay=objective.weight_decay, fused=True
+    )
+
+
+class Stepper:
+    """Nothing here reads a value back from the device, so a GPU is never kept waiting."""
+
+    def __init__(self, model: Trainable, device: torch.device, ranks: Ranks, compiled: bool) -> None:
+        self.model, self.device, self.ranks = model.to(device), device, ranks
+        self.objectives = model.objectives()
+        losses = torch.compile(model, dynamic=True) if compiled else model
+        players = [_Player(losses, objective) for objective in self.objectives]
+        self._owned = [list(player.owned) for player in players]
+        self.optimizers = [_adam(*pair) for pair in zip(self._owned, self.objectives, strict=True)]
+        together = nn.parallel.DistributedDataParallel
+        self._players = [
+            together(player, find_unused_parameters=True) if ranks.size > 1 else player for player in players
+        ]
+        self.precision = mixed_precision(device)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.precision == torch.float16)
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.precision, enabled=self.precision is not None)
+
+    def _on_device(self, batch: Any) -> Any:
+        if self.device.type != "cuda":
+            return batch.to(self.device)
+        return (batch.pin_memory() if hasattr(batch, "pin_memory") else batch).to(self.device, non_blocking=True)
+
+    def step(self, batch: Any, rate_factor: float) -> dict[str, Tensor]:
+        """The losses, their sum as `loss`, and `grad_norm`: the norm of all gradients before clipping."""
+        batch = self._on_device(batch)
+        measures: dict[str, Tensor] = {}
+        norms = []
+        for objective, player, owned, optimizer in zip(
+            self.objectives, self._players, self._owned, self.optimizers, strict=True
+        ):
+            with self._autocast(), batch_shared_by(self.ranks.size):
+                losses = player(batch)
+            self.scaler.scale(torch.stack(list(losses.values())).sum()).backward(inputs=owned)
+            self.scaler.unscale_(optimizer)
+            norms += [
+                nn.utils.clip_grad_norm_(group, objective.clip_norm, foreach=self.device.type != "mps")
+                for group in objective.groups
+            ]
+            for group in optimizer.param_groups:
+                group["lr"] = objective.learning_rate * rate_factor
+            self.scaler.step(optimizer)
+            optimizer.zero_grad()
+            measures |= {name: loss.detach().float() for name, loss in losses.items()}
+        self.scaler.update()
+        norm = torch.stack([each.to(self.device) for each in norms]).norm()
+        if self.scaler.is_enabled():  # there, an overflow is routine: the step is skipped and the scale lowered
+            norm = norm.nan_to_num(0.0, 0.0)
+        return {**measures, "loss": torch.stack(list(measures.values())).sum(), "grad_norm": norm}
+
+    @torch.no_grad()
+    def validate(self, batches: Iterable[Any]) -> float | None:
+        """The mean loss of the last objective, in eval mode."""
+        name = self.objectives[-1].name
+        self.model.eval()
+        with self._autocast():
+            losses = [self.model(self._on_device(batch), *([name] if name else [])) for batch in batches]
+        self.model.train()
+        return sum(float(loss) for each in losses for loss in each.values()) / len(losses) if losses else None

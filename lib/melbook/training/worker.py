@@ -1,0 +1,58 @@
+"""What torchrun starts on each rank: `python -m melbook.training.worker FOLDER DEVICE OWNER_PID`."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import cloudpickle
+import psutil
+import torch
+from torch import distributed
+
+from melbook.errors import MelbookError
+
+
+def _follow_owner(folder: Path, owner: psutil.Process) -> None:
+    """Pass on a request to stop, and never outlive the notebook that asked for the work."""
+    asked = False
+    while True:
+        try:
+            if not owner.is_running() or owner.status() == psutil.STATUS_ZOMBIE:
+                break
+        except psutil.NoSuchProcess:
+            break
+        if not asked and (folder / "stop").exists():
+            asked = True
+            signal.raise_signal(signal.SIGINT)
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def main(folder: Path, device_type: str, owner: int) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=_follow_owner, args=(folder, psutil.Process(owner)), daemon=True).start()
+    local_rank = int(os.environ["LOCAL_RANK"])
+    device = torch.device("cuda", local_rank) if device_type == "cuda" else torch.device("cpu")
+    try:
+        if device_type == "cuda":
+            torch.cuda.set_device(device)
+        work = cloudpickle.loads((folder / "work").read_bytes())
+        distributed.init_process_group("nccl" if device_type == "cuda" else "gloo")
+        result = work(device)
+        if local_rank == 0:
+            (folder / "result").write_bytes(cloudpickle.dumps(result))
+        distributed.barrier()
+        distributed.destroy_process_group()
+    except KeyboardInterrupt:
+        (folder / "interrupted").touch()
+    except Exception as error:
+        cause = str(error) if isinstance(error, MelbookError) else f"{type(error).__name__}: {error}"
+        (folder / f"error-{os.environ['RANK']}").write_text(cause, "utf-8")
+        raise
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))

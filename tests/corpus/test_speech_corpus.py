@@ -1,0 +1,91 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from helpers import tone
+from melbook import MelbookError
+from melbook.corpus import clips, demo_corpus, prepare_corpus, read_manifest
+from melbook.features import MelSettings
+
+
+def add(name, samples, text="Hello there.", rate=16_000):
+    soundfile.write(name, samples, rate)
+    if text is not None:
+        Path(name).with_suffix(".txt").write_text(text)
+
+
+def test_bad_clips_are_named_and_the_rest_are_used():
+    add("good.flac", np.stack([tone(rate=44_100)] * 2, axis=1), rate=44_100)
+    add("silent.wav", np.zeros(16_000))
+    add("long.wav", tone(4))
+    add("endless.wav", tone(30))
+    add("untranscribed.wav", tone(), None)
+    add("foreign.wav", tone(), "Hello мир")
+    add("rushed.wav", tone(0.3), "Far too many words for so short a clip.")
+    add("cut.wav", tone())
+    Path("cut.wav").write_bytes(Path("cut.wav").read_bytes()[:9000])
+    Path("lost.txt").write_text("Where is it?")
+    corpus = prepare_corpus(".", max_seconds=3)
+    assert [clip.record.id for clip in corpus.clips] == ["good.flac"] and corpus.lengths == [81]
+    expected = {
+        "silent": "silent:",
+        "long": "too long",
+        "endless": "too long",
+        "untranscribed": "no transcript",
+        "foreign": "м и р",
+        "rushed": "transcript is too long",
+        "cut": "cut off",
+        "lost": "missing",
+    }
+    reasons = {Path(each.name).stem: each.reason for each in corpus.rejected}
+    assert reasons.keys() == expected.keys()
+    assert all(expected[name] in reasons[name] and name in corpus.summary() for name in expected)
+
+
+def test_edges_are_trimmed_and_levels_evened():
+    add("a.wav", np.pad(tone(), 16_000))
+    add("b.wav", np.pad(tone() / 20, 8000))
+    corpus = prepare_corpus(".")
+    assert corpus.audio(0).seconds == pytest.approx(1.2, abs=0.02)
+    np.testing.assert_allclose(corpus.audio(0).samples, corpus.audio(1).samples, atol=1e-3)
+
+
+def test_the_cache_follows_content_and_settings_and_heals(monkeypatch):
+    decoded, decode = [], clips.training_audio
+    monkeypatch.setattr(clips, "training_audio", lambda *arguments: decoded.append(1) or decode(*arguments))
+    add("a.wav", tone(hertz=333))
+    features = prepare_corpus(".").clips[0].features
+    for suffix in (".wav", ".txt"):
+        shutil.move(f"a{suffix}", f"b{suffix}")
+    prepare_corpus(".")
+    assert len(decoded) == 1
+    features.write_bytes(features.read_bytes()[:500])
+    assert len(prepare_corpus(".").mel(0).values) == 81
+    prepare_corpus(".", settings=MelSettings(n_mels=40))
+    add("b.wav", tone(hertz=334))
+    prepare_corpus(".")
+    assert len(decoded) == 4
+
+
+def test_a_second_take_never_leaks_into_the_test(small_corpus):
+    train, unseen = small_corpus.subset([*range(12), *range(12)]).split(3, max_share=0.5)
+    assert len(unseen) == 6 and not set(train.texts) & set(unseen.texts)
+    assert [len(part) for part in small_corpus.subset(range(3)).split()] == [2, 1]
+
+
+def test_an_unusable_corpus_says_why():
+    with pytest.raises(MelbookError, match=r"metadata\.csv, or audio files"):
+        prepare_corpus(".")
+    Path("metadata.csv").write_text("a|Hello.\n")
+    with pytest.raises(MelbookError, match=r"No clip can be used.*wavs/a\.wav is missing"):
+        prepare_corpus(".")
+
+
+def test_the_bundled_corpus_is_whole_and_small():
+    records = read_manifest(demo_corpus())
+    assert [record.texts[0] for record in records] == (demo_corpus().parent / "sentences.txt").read_text().splitlines()
+    assert 40 < sum(soundfile.info(record.paths[0]).duration for record in records) / 60 < 50
+    assert sum(path.stat().st_size for path in demo_corpus().rglob("*")) < 10_000_000
