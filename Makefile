@@ -3,19 +3,22 @@ BIN := $(CURDIR)/.venv/bin
 READY := .venv/.ready
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo lab test test-slow lint environment
+.PHONY: demo lab test test-slow gallery lint environment
 
 demo: $(READY)
 	$(BIN)/melbook run train_voice $(ARGS)
 
 lab: $(READY)
-	$(BIN)/jupyter lab --ip=127.0.0.1 --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks $(ARGS)
+	$(BIN)/jupyter lab --ip=127.0.0.1 --LabApp.default_url=/lab/tree/notebooks $(ARGS)
 
 test: $(READY)
 	$(BIN)/python -m pytest -m "not slow" $(ARGS)
 
 test-slow: $(READY)
 	$(BIN)/python -m pytest -m slow $(ARGS)
+
+gallery: $(READY)
+	$(BIN)/python scripts/make_gallery.py $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

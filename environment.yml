@@ -9,6 +9,7 @@ dependencies:
   - python=3.12
   - pytorch=2.10
   - torchaudio=2.10
+  - torchvision
   - librosa=1.0
   - opencv=4.13
   - numpy

@@ -27,15 +27,17 @@ build_with_pip() {
     "$python" -m venv "$prefix"
   fi
   local pip=("$prefix/bin/python" -m pip install --quiet)
+  local cpu_index=(--retries 1 --index-url https://download.pytorch.org/whl/cpu)
   if [ "$(uname -s)" != Linux ]; then
-    "${pip[@]}" "$torch"
+    "${pip[@]}" "$torch" torchvision
   elif nvidia-smi -L >/dev/null 2>&1; then
-    "${pip[@]}" "torch===${torch#torch==}" # exactly PyPI's file, which is the CUDA build
+    "${pip[@]}" "torch===${torch#torch==}" torchvision # exactly PyPI's file, which is the CUDA build
   else
     # The CPU build saves several gigabytes. pip may be set up to find it; if not, PyTorch's own index has it.
-    "${pip[@]}" "$torch+cpu" 2>/dev/null ||
-      "${pip[@]}" --retries 1 --index-url https://download.pytorch.org/whl/cpu "$torch" ||
-      "${pip[@]}" "$torch"
+    "${pip[@]}" "$torch+cpu" 2>/dev/null || "${pip[@]}" "${cpu_index[@]}" "$torch" || "${pip[@]}" "$torch" torchvision
+    "$prefix/bin/python" -c 'import torchvision' 2>/dev/null ||
+      "${pip[@]}" "${cpu_index[@]}" "$torch" torchvision 2>/dev/null ||
+      echo "No torchvision matches this torch, so train_style will need perceptual=random. All else works." >&2
   fi
 }
 
@@ -45,3 +47,5 @@ elif [ ! -d "$prefix/conda-meta" ]; then
   build_with_pip
 fi
 "$prefix/bin/python" -m pip install --quiet --editable ".[dev]"
+# timm alone, since its torchvision is already there, matched to torch, and pip would replace both.
+"$prefix/bin/python" -m pip install --quiet --no-deps "timm>=1.0"

@@ -71,7 +71,10 @@ def _drift(first: Tensor, second: Tensor) -> tuple[float, float]:
 
 
 def diff_checkpoints(first: PathLike | Checkpoint, second: PathLike | Checkpoint) -> Difference:
-    """Compare two models key by key, holding one pair of tensors at a time. `melbook.plot.plot_drift` draws the result."""
+    """Compare two models key by key, holding one pair of tensors at a time.
+
+    `melbook.plot.plot_drift` draws the result.
+    """
     ours, theirs = read_checkpoint(first), read_checkpoint(second)
     paired = pair_keys(ours, theirs)
     pairs = {key: (tensor, theirs.tensors[paired[key]]) for key, tensor in ours.tensors.items() if key in paired}

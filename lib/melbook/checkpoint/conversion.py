@@ -62,11 +62,11 @@ def _portable(value: Any) -> Any:
     return value if value is None or isinstance(value, Tensor | str | int | float) else str(value)
 
 
-def write_torch(path: PathLike, contents: Mapping[Any, Any]) -> None:
+def write_torch(path: PathLike, contents: Any) -> None:
     with atomic_path(path) as partial:
         try:
             with partial.open("wb") as file:
-                torch.save(_portable(dict(contents)), file)
+                torch.save(_portable(contents), file)
         except RuntimeError as error:  # how torch reports a full disk
             raise MelbookError(f"Cannot write {path}: {error.__context__ or error}") from error
 
@@ -82,7 +82,7 @@ def _write(source: Checkpoint, weights: dict[str, Tensor], fields: dict[Any, Any
     fields = {key: value for key, value in fields.items() if value is not None}
     epoch_key, kept = "iteration" if "iteration" in fields else "epoch", set(fields)
     if to == "melbook":
-        write_native(out, "voice" if source.format == "melbook-voice" else "checkpoint", weights, loaded(fields))
+        write_native(out, source.format.partition("melbook-")[2] or "checkpoint", weights, loaded(fields))
     elif to == "safetensors":
         simple = {
             str(key): value
@@ -168,7 +168,10 @@ def _keys_like(last: Checkpoint, other: Checkpoint) -> dict[str, str]:
 def average_checkpoints(
     sources: Sequence[PathLike | Checkpoint], out: PathLike, *, weights: Sequence[float] | None = None
 ) -> Written:
-    """The mean of several models, optionally weighted. Integers and metadata are the last file's; training state is left out."""
+    """The mean of several models, optionally weighted.
+
+    Integers and metadata are the last file's; training state is left out.
+    """
     if isinstance(sources, str) or len(sources) < 2:
         raise MelbookError("Averaging needs at least two checkpoints.")
     shares = np.ones(len(sources)) if weights is None else np.array(weights, dtype=float)

@@ -9,7 +9,10 @@ from melbook.checkpoint.rebuild import Placeholder, from_array
 from melbook.checkpoint.stored import StoredTensor, damaged, stored_tensors
 from melbook.errors import MelbookError, first_few, suggestion
 
-_MODEL_KEYS = ("state_dict", "model_state_dict", "model", "model_state", "weight", "weights", "net", "network", "module", "params", "generator")  # fmt: skip
+_MODEL_KEYS = (
+    "state_dict", "model_state_dict", "model", "model_state", "weight", "weights", "net", "network", "module",
+    "params", "generator",
+)  # fmt: skip
 _ALIASES = {
     "optimizer": ("optimizer_state_dict", "optimizer_states", "optimizer_state", "optimiser", "optim", "opt"),
     "scheduler": ("scheduler_state_dict", "lr_schedulers", "lr_scheduler"),

@@ -86,7 +86,8 @@ class Inspection(TextReport):
             f"{self.path}: {self.format} ({self.container})",
             f"{self.tensors} tensors, {self.elements:,} elements, {size_text(self.bytes)}; "
             + ", ".join(f"{count} {dtype}" for dtype, count in self.dtypes.items()),
-            f"Training state: {', '.join(self.training_state) or 'none'}. Checksums: {'yes' if self.checksummed else 'none'}.",
+            f"Training state: {', '.join(self.training_state) or 'none'}. Checksums: "
+            f"{'yes' if self.checksummed else 'none'}.",
         ]
         if self.placeholders:
             lines.append(f"Not imported, and kept as placeholders: {printable(', '.join(self.placeholders), 2000)}")

@@ -22,7 +22,10 @@ def bare_name(key: str) -> str:
 
 
 def unwrapped_name(model: nn.Module, key: str) -> str:
-    """One of `model`'s keys as it would be with no DataParallel or torch.compile. A child really named `module` stays."""
+    """One of `model`'s keys as it would be with no DataParallel or torch.compile.
+
+    A child really named `module` stays.
+    """
     kept, owner = [], model
     for name in key.split("."):
         is_wrapper = isinstance(owner, nn.DataParallel | nn.parallel.DistributedDataParallel)

@@ -95,7 +95,8 @@ def _restore(checkpoint: Checkpoint, holders: Mapping[str, Any], random_state: b
         holder, states = (each if isinstance(each, list | tuple) else [each] for each in (holder, stored))
         if not stored or len(holder) != len(states):
             raise MelbookError(
-                f"{checkpoint.path} holds {len(states) if stored else 'no'} {name} state(s), and {len(holder)} were asked for."
+                f"{checkpoint.path} holds {len(states) if stored else 'no'} {name} state(s), and {len(holder)} "
+                "were asked for."
             )
         pairs += [(name, *pair) for pair in zip(holder, states, strict=True)]
     if random_state and not checkpoint.random_state:

@@ -22,7 +22,9 @@ RELEASES = {
 
 
 def fetch_weights(name: PathLike, *, sha256: str | None = None, progress: bool = True) -> Path:
-    """The local file for a path, an http(s) URL or a release name in any letter case. An existing file wins over a name.
+    """The local file for a path, an http(s) URL or a release name in any letter case.
+
+    An existing file wins over a name.
 
     `$MELBOOK_RELEASES` names a mirror of the release page.
     """

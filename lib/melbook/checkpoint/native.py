@@ -18,7 +18,7 @@ from melbook.errors import MelbookError
 from melbook.files.reading import parse_json
 from melbook.files.writing import PathLike
 
-VERSIONS = {"checkpoint": 1, "voice": 1}
+VERSIONS = {"checkpoint": 1, "voice": 1, "generator": 1}
 _CONTENTS, _CHECKSUM = "melbook", "melbook_checksum"
 
 

@@ -1,4 +1,7 @@
-"""Turn a pickle's inert nodes into data. A fixed table gives the known names their meaning; the rest are placeholders."""
+"""Turn a pickle's inert nodes into data.
+
+A fixed table gives the known names their meaning; the rest are placeholders.
+"""
 
 import re
 from collections import Counter

@@ -56,7 +56,8 @@ def _as_voice(checkpoint: Checkpoint, rate: object, info: str, extras: dict[str,
     has_pitch = any(key.startswith(("dec.noise_convs.", "enc_p.emb_pitch.")) for key in weights)
     if len(weights) != layout.tensor_count(has_pitch):
         warn(
-            f"{checkpoint.path} has {len(weights)} tensors where its layout has {layout.tensor_count(has_pitch)}. RVC will not notice."
+            f"{checkpoint.path} has {len(weights)} tensors where its layout has "
+            f"{layout.tensor_count(has_pitch)}. RVC will not notice."
         )
     version = VERSIONS[weights["enc_p.emb_phone.weight"].shape[1]]
     return RvcVoice(weights, layout.config(len(weights[_SPEAKERS])), info, int(has_pitch), version, extras)
@@ -66,12 +67,14 @@ def _voice_checkpoint(source: PathLike | Checkpoint) -> Checkpoint:
     checkpoint = read_checkpoint(source)
     if checkpoint.format == "rvc-training":
         raise MelbookError(
-            f"{checkpoint.path} is an RVC training file, not a voice. `melbook checkpoint export-rvc` makes a voice of it."
+            f"{checkpoint.path} is an RVC training file, not a voice. `melbook checkpoint export-rvc` makes a "
+            "voice of it."
         )
     config = checkpoint.fields.get("config")
     if checkpoint.format != "rvc-voice" or not isinstance(config, list | tuple) or len(config) not in (18, 19):
         raise MelbookError(
-            f"{checkpoint.path} is a {checkpoint.format} checkpoint, not an RVC voice with a config of 18 or 19 entries."
+            f"{checkpoint.path} is a {checkpoint.format} checkpoint, not an RVC voice with a config of 18 or 19 "
+            "entries."
         )
     return checkpoint
 

@@ -8,7 +8,10 @@ import click
 from melbook import __version__
 from melbook.cli.checkpoints import checkpoint
 from melbook.cli.running import list_notebooks, run
+from melbook.cli.setting_up import doctor, init
 from melbook.cli.speaking import speak
+from melbook.cli.stylizing import stylize
+from melbook.cli.sweeping import runs, sweep
 from melbook.errors import MelbookError, MelbookWarning
 
 __all__ = ["main"]
@@ -17,10 +20,10 @@ __all__ = ["main"]
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="melbook")
 def commands() -> None:
-    """Run notebooks, and use the voices that they train."""
+    """Run notebooks, and use the voices and styles that they train."""
 
 
-for command in (run, list_notebooks, speak, checkpoint):
+for command in (run, sweep, runs, list_notebooks, speak, stylize, checkpoint, init, doctor):
     commands.add_command(command)
 
 

@@ -44,6 +44,10 @@ def loudness(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     return samples[: len(samples) // size * size].reshape(-1, size).std(axis=1)
 
 
+def is_silent(levels: np.ndarray) -> bool:
+    return bool(levels.max() < _SILENT_BELOW)
+
+
 def training_audio(record: Record, sample_rate: int, max_seconds: float = np.inf) -> Audio:
     """A record's sound as a model hears it: without long silence at its edges, and at a common level."""
     start = record.start or 0.0
@@ -56,7 +60,7 @@ def training_audio(record: Record, sample_rate: int, max_seconds: float = np.inf
         raise MelbookError(f"too long: over max_seconds ({max_seconds:g} s)")
     samples = audio.mono()
     levels = loudness(samples, sample_rate) if len(samples) else np.zeros(1)
-    if levels.max() < _SILENT_BELOW:
+    if is_silent(levels):
         raise MelbookError("silent: nothing is louder than -60 dB")
     first, last = np.flatnonzero(levels > levels.max() * _EDGE_BELOW_PEAK)[[0, -1]] * (sample_rate // 100)
     margin = round(_EDGE_SECONDS * sample_rate)

@@ -29,7 +29,10 @@ class _Listings:
         if folder not in self._folders:
             names: list[str] = []
             with suppress(OSError, ValueError):
-                names = sorted(os.listdir(folder or "/"), key=lambda each: (each.lower().endswith(".wav"), each))
+                names = sorted(
+                    (entry.name for entry in os.scandir(folder or "/")),
+                    key=lambda each: (each.lower().endswith(".wav"), each),
+                )
             stems = {each.rpartition(".")[0]: each for each in names if kind_of(each)}
             exact = stems | {each: each for each in names if kind_of(each) or each not in stems}
             self._folders[folder] = {_key(key): each for key, each in exact.items()} | exact

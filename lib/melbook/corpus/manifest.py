@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from tqdm.auto import tqdm
 
@@ -85,6 +85,12 @@ def read_manifest(
     for note in notes:
         warn(note)
     return Manifest(records, ", ".join(dict.fromkeys(layouts)), notes)
+
+
+def as_records(source: Any) -> list[Record]:
+    """Records as they are, and anything else through `read_manifest`."""
+    are_records = isinstance(source, Sequence) and all(isinstance(item, Record) for item in source[:1]) and source != ""
+    return list(source if are_records else read_manifest(source))
 
 
 def write_manifest(path: PathLike, records: Iterable[Record]) -> None:

@@ -1,10 +1,18 @@
 """What a manifest holds."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, overload
 
+import numpy as np
+
+from melbook.errors import MelbookError
 from melbook.files.writing import PathLike
+from melbook.media.audio import Audio
+from melbook.media.audio_reader import read_audio
+from melbook.media.images import at_most, read_image
+from melbook.media.video import read_frames
 
 MediaType = Literal["audio", "image", "video", "audio_video"]
 
@@ -22,6 +30,21 @@ class Record:
     id: str = ""
     """The manifest's own name for the item, or else its first path as written."""
     media_type: MediaType = "audio"
+
+    def sound(self, max_seconds: float | None = None) -> Audio:
+        """The first file's sound, from `start` to `end`."""
+        ends = [end for end in (self.end, max_seconds and (self.start or 0) + max_seconds) if end]
+        return read_audio(self.paths[0], start=self.start, end=min(ends, default=None))
+
+    def pictures(self, count: int = 1) -> np.ndarray:
+        """The first file's image, or `count` frames of its video: `(n, height, width, 3)`."""
+        return read_image(self.paths[0])[None] if self.media_type == "image" else read_frames(self.paths[0], count)
+
+    def preview(self) -> Audio | np.ndarray | None:
+        """Something for `show_table`: up to 15 s of sound, or a small picture. None if it cannot be read."""
+        with suppress(MelbookError, IndexError):
+            return self.sound(15) if self.media_type == "audio" else at_most(self.pictures()[0], 240)
+        return None
 
 
 @dataclass(frozen=True)

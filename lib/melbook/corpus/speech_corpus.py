@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from melbook.corpus.batching import Example
 from melbook.corpus.clips import Clip, cached_mel, training_audio
-from melbook.corpus.manifest import read_manifest
+from melbook.corpus.manifest import as_records
 from melbook.corpus.records import Record
 from melbook.errors import MelbookError, check_positive, first_few
 from melbook.features.mel import Mel, MelSettings
@@ -178,9 +178,7 @@ def prepare_corpus(
     `limit` keeps only the first records. Clips that cannot be used are in `.rejected`, with the reason.
     """
     check_positive(max_seconds=max_seconds, limit=1 if limit is None else limit)
-    source = demo_corpus() if source is None else source
-    are_records = isinstance(source, Sequence) and len(source) > 0 and isinstance(source[0], Record)
-    records: list[Record] = list(source if are_records else read_manifest(source))[:limit]  # type: ignore[arg-type]
+    records = as_records(demo_corpus() if source is None else source)[:limit]
     chosen = settings or MelSettings()
     reader = tokenizer or Tokenizer.for_texts((text for record in records for text in record.texts), text_mode)
     pool = ThreadPoolExecutor(min(16, torch.get_num_threads()))

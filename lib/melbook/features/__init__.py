@@ -1,7 +1,22 @@
 """Spectral features, and the way back from them to sound."""
 
+from melbook.features.fbank import kaldi_fbank
+from melbook.features.fbank_options import FbankOptions
+from melbook.features.fbank_presets import Fbank, fbank_features
+from melbook.features.harmonics import pitch_of
 from melbook.features.inversion import griffin_lim
 from melbook.features.mel import Mel, MelSettings, mel_spectrogram
 from melbook.features.presets import mel_preset
 
-__all__ = ["Mel", "MelSettings", "griffin_lim", "mel_preset", "mel_spectrogram"]
+__all__ = [
+    "Fbank",
+    "FbankOptions",
+    "Mel",
+    "MelSettings",
+    "fbank_features",
+    "griffin_lim",
+    "kaldi_fbank",
+    "mel_preset",
+    "mel_spectrogram",
+    "pitch_of",
+]

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from melbook.features.mel import MelSettings, mel_filters
+from melbook.features.mel import Mel, MelSettings, mel_filters
 
 PITCHES = np.geomspace(60.0, 520.0, 192)
 """The candidates, in Hz: about a fifth of a semitone apart."""
 
 _HIGHEST_RESOLVED_HZ = 1800
+_VOICED_ABOVE = 1.6
 _JUMP_COST = 0.12  # per candidate moved between two frames, against scores of about 3 on a vowel
 
 
@@ -69,10 +70,20 @@ def _smoothest_paths(scores: np.ndarray, lengths: np.ndarray, jump_cost: float) 
     return paths
 
 
+def _scores(mels: Tensor, settings: MelSettings) -> Tensor:
+    to_nepers = (1.0 if settings.log == "ln" else np.log(10)) / settings.scale / settings.power
+    return mels.detach().float().cpu() @ torch.tensor(_tables(settings)[1]) * float(to_nepers)
+
+
 @torch.no_grad()
 def track_pitch(mels: Tensor, lengths: Tensor, settings: MelSettings) -> Tensor:
     """An index into `PITCHES` for each frame of `(batch, frames, n_mels)`, held through unvoiced sounds."""
-    to_nepers = (1.0 if settings.log == "ln" else np.log(10)) / settings.scale / settings.power
-    scores = mels.float().cpu() @ torch.tensor(_tables(settings)[1]) * float(to_nepers)
-    paths = _smoothest_paths(scores.numpy(), lengths.cpu().numpy(), _JUMP_COST)
+    paths = _smoothest_paths(_scores(mels, settings).numpy(), lengths.cpu().numpy(), _JUMP_COST)
     return torch.from_numpy(paths).to(mels.device)
+
+
+def pitch_of(mel: Mel) -> np.ndarray:
+    """Hz for each frame, from 60 to 520, and NaN where no harmonics stand out."""
+    path = track_pitch(mel.values[None], torch.tensor([len(mel.values)]), mel.settings)[0].cpu().numpy()
+    scores = _scores(mel.values, mel.settings).numpy()[np.arange(len(path)), path]
+    return np.where(scores > _VOICED_ABOVE, PITCHES[path], np.nan)

@@ -128,7 +128,7 @@ def analysis_window(settings: MelSettings) -> Tensor:
 
 def as_waveform(samples: Tensor | np.ndarray) -> Tensor:
     """Check that `samples` is one channel of floats, and return it as a tensor."""
-    waveform = samples if isinstance(samples, Tensor) else torch.from_numpy(np.array(samples))
+    waveform = samples if isinstance(samples, Tensor) else torch.from_numpy(np.require(samples, requirements="CW"))
     if waveform.ndim != 1 or not waveform.is_floating_point():
         raise MelbookError(
             f"A waveform is one channel of floats in -1..1, not {waveform.dtype} of shape "

@@ -90,7 +90,10 @@ def _has_hash(path: Path, sha256: str | None) -> bool:
 def download(
     url: str, *, sha256: str | None = None, retries: int = 3, timeout: float = 30.0, progress: bool = True
 ) -> Path:
-    """The cached copy of an http(s) URL. A broken transfer resumes; only attempts that gain nothing count as retries."""
+    """The cached copy of an http(s) URL.
+
+    A broken transfer resumes; only attempts that gain nothing count as retries.
+    """
     if urlsplit(url).scheme not in ("http", "https"):
         raise MelbookError(f"{source_name(url)}: only http and https addresses can be downloaded.")
     target = cached_path(url)

@@ -39,7 +39,10 @@ def _set_weight(module: nn.Module, weight: torch.Tensor) -> None:
 def initialise_weights(
     model: nn.Module, method: Literal["xavier", "kaiming", "normal"] = "xavier", *, std: float = 0.02
 ) -> None:
-    """Redraw every linear and convolution kernel, weight-normed ones included, and zero their biases. `std` is for `normal`."""
+    """Redraw every linear and convolution kernel, weight-normed ones included, and zero their biases.
+
+    `std` is for `normal`.
+    """
     methods = {
         "xavier": nn.init.xavier_uniform_,
         "kaiming": nn.init.kaiming_normal_,

@@ -3,6 +3,7 @@
 from melbook.plot.curves import plot_history
 from melbook.plot.display import Live, show, show_animation, show_table
 from melbook.plot.drift import plot_drift
+from melbook.plot.pictures import plot_images
 from melbook.plot.sound import plot_attention, plot_matrix, plot_mel, plot_spectrogram, plot_waveform
 from melbook.plot.style import label, subplots
 
@@ -12,6 +13,7 @@ __all__ = [
     "plot_attention",
     "plot_drift",
     "plot_history",
+    "plot_images",
     "plot_matrix",
     "plot_mel",
     "plot_spectrogram",

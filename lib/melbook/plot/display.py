@@ -75,7 +75,8 @@ def _player(audio: Audio) -> str:
     buffer = io.BytesIO()
     samples = Audio(audio.mono(), audio.sample_rate).resample(rate).mono()
     soundfile.write(buffer, samples.clip(-1, 1), rate, format="MP3", compression_level=0.6)
-    return f'<audio controls preload="metadata" style="height:2em;width:15em" src="{data_uri("audio/mpeg", buffer.getvalue())}"></audio>'
+    source = data_uri("audio/mpeg", buffer.getvalue())
+    return f'<audio controls preload="metadata" style="height:2em;width:15em" src="{source}"></audio>'
 
 
 def _cell(value: Any) -> str:

@@ -1,7 +1,26 @@
 """Run notebooks, and keep what they make. Nothing here imports torch."""
 
+from melbook.runs.comparing import compare_groups, differing_parameters, settings_of
+from melbook.runs.listing import list_runs, read_history
 from melbook.runs.record import read_record
 from melbook.runs.run import Run, start_run
 from melbook.runs.runner import repeat_run, resume_run, run_notebook
+from melbook.runs.sweeping import sweep
+from melbook.runs.timing import median_seconds, peak_bytes
 
-__all__ = ["Run", "read_record", "repeat_run", "resume_run", "run_notebook", "start_run"]
+__all__ = [
+    "Run",
+    "compare_groups",
+    "differing_parameters",
+    "list_runs",
+    "median_seconds",
+    "peak_bytes",
+    "read_history",
+    "read_record",
+    "repeat_run",
+    "resume_run",
+    "run_notebook",
+    "settings_of",
+    "start_run",
+    "sweep",
+]

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import sys
 import warnings
 from collections import Counter
 from collections.abc import MutableMapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -77,18 +79,18 @@ class Run:
             record.close_record(self.folder, status, f"{type(error).__name__}: {error}")
 
 
-def _declared(namespace: MutableMapping[str, Any]) -> dict[str, Parameter]:
-    """The parameters of the last cell that declared any before this one, from IPython's input history."""
-    for source in reversed(namespace.get("In", [])[:-1]):
-        parameters = parse_parameters(source)
-        if any(f"{name}:" in source for name in parameters) and not source.startswith("# Parameters\n"):
-            return parameters
-    return {}
-
-
-def _injected(namespace: MutableMapping[str, Any]) -> list[str]:
-    cells = (source for source in namespace.get("In", []) if source.startswith("# Parameters\n"))
-    return [name for source in cells for name in parse_parameters(source) if not name.startswith("PAPERMILL_")]
+def _declared(namespace: MutableMapping[str, Any]) -> tuple[dict[str, Parameter], list[str]]:
+    """From IPython's input history: the notebook's parameters, and the names that papermill injected."""
+    cells = namespace.get("In", [])[:-1]
+    for index in reversed(range(len(cells))):
+        with suppress(MelbookError):
+            found = parse_parameters(cells[index])
+            if cells[index].startswith("# Parameters\n") and not re.search(r"(?m)^\w+ *:", cells[index]):
+                injected = [name for name in found if not name.startswith("PAPERMILL_")]
+                return parse_parameters(cells[index - 1]), injected
+            if any(re.search(rf"(?m)^{name} *:", cells[index]) for name in found):
+                return found, []
+    return {}, []
 
 
 def _show_warnings_plainly() -> None:
@@ -119,8 +121,8 @@ def start_run(name: str, namespace: MutableMapping[str, Any] | None = None, *, o
         return _current
     else:
         namespace = {} if namespace is None else namespace
-        declared = _declared(namespace)
-        names = [*declared, *_injected(namespace)]
+        declared, injected = _declared(namespace)
+        names = [*declared, *injected]
         namespace.update(check_parameters(declared, {key: namespace[key] for key in names}))
         previous = _current
         _current = Run(record.create_run(name, out, {key: namespace[key] for key in declared}, Path.cwd()))

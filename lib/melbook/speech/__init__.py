@@ -1,5 +1,6 @@
 """Speech models, voices and the measures that judge them."""
 
+from melbook.speech.aligner import Aligner
 from melbook.speech.batches import SpeechBatches
 from melbook.speech.duration import DurationModel, DurationOptions
 from melbook.speech.listener import Listener, load_listener
@@ -15,6 +16,7 @@ from melbook.speech.voice import Speech, Voice, load_voice
 from melbook.speech.watching import TrainingView
 
 __all__ = [
+    "Aligner",
     "AttentionScores",
     "DurationModel",
     "DurationOptions",

@@ -120,6 +120,21 @@ class Aligner(nn.Module):
             self.updates += 1
         return paths
 
+    def token_weights(self, batch: Batch) -> Tensor:
+        """The path as attention would give it: `(batch, frames, tokens)`, with a one for each real frame."""
+        tokens = nn.functional.one_hot(self(batch) // STATES, batch.tokens.shape[1])
+        return (tokens * batch.mel_mask[..., None]).float()
+
+    @torch.no_grad()
+    def misfit(self, batch: Batch) -> Tensor:
+        """Per clip, the nats by which its spoken frames are likelier under their best states than along its text."""
+        scores, columns = self._log_likelihoods(self._observe(batch)), self._columns(batch.tokens)
+        along_text = columns.gather(1, self._search(batch, scores, columns, int(self.updates)))
+        best, sounds = scores.max(dim=2)
+        spoken = batch.mel_mask & ((along_text > 0) | (sounds > 0))  # long pauses would water the measure down
+        shortfall = best - scores.gather(2, along_text[..., None])[..., 0]
+        return (shortfall * spoken).sum(dim=1) / spoken.sum(dim=1).clamp(min=1)
+
     def _search(self, batch: Batch, scores: Tensor, columns: Tensor, updates: int) -> Tensor:
         # A pull towards the diagonal gives the first, even alignment, and fades as the states take shape.
         pull = 20.0 * max(0.0, 1 - updates / _PRIOR_STEPS) ** 2

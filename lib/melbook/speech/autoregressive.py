@@ -13,7 +13,7 @@ from melbook.corpus.batching import Batch
 from melbook.errors import MelbookError, check_choice, check_positive, check_range
 from melbook.features.mel import Mel
 from melbook.layers.padding import masked_mean, sequence_mask, zero_padding
-from melbook.speech.aligner import STATES, Aligner
+from melbook.speech.aligner import Aligner
 from melbook.speech.model import SpeechModel, Synthesis, VoiceSpec
 
 Step = Callable[[Tensor], tuple[Tensor, Tensor, Tensor]]
@@ -158,8 +158,7 @@ class AttentionModel(SpeechModel):
         """The share of each step's frames that the aligner gives to each token: `(batch, steps, tokens)`."""
         if self.aligner is None:
             return None
-        frames = functional.one_hot(self.aligner(batch) // STATES, batch.tokens.shape[1]).float()
-        counts = in_steps(zero_padding(frames, batch.mel_mask), self.r).sum(dim=2)
+        counts = in_steps(self.aligner.token_weights(batch), self.r).sum(dim=2)
         return counts / counts.sum(dim=-1, keepdim=True).clamp(min=1)
 
     def _teacher_force(self, batch: Batch, taught: Tensor | None) -> TeacherForced:

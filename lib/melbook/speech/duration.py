@@ -111,8 +111,7 @@ class DurationModel(SpeechModel):
         }
 
     def align(self, batch: Batch) -> Tensor:
-        tokens = functional.one_hot(self.aligner(batch) // STATES, batch.tokens.shape[1])
-        return zero_padding(tokens.float(), batch.mel_mask)
+        return self.aligner.token_weights(batch)
 
     def _whole_frames(self, log_durations: Tensor, tokens: Tensor, mask: Tensor, speed: float) -> Tensor:
         wanted = log_durations.exp().clamp(max=_LONGEST_STATE).view(*tokens.shape, STATES)

@@ -68,7 +68,8 @@ class Verdict:
     chance: float
 
     def __str__(self) -> str:
-        evidence = f"{self.matched} of {self.sentences} unseen sentences sound most like their own recording; chance is {self.chance:.0%}."
+        evidence = f"{self.matched} of {self.sentences} unseen sentences sound most like their own recording"
+        evidence += f"; chance is {self.chance:.0%}."
         if self.learned is None:
             return f"There are too few sentences for a verdict. {evidence}"
         return f"The model has {'' if self.learned else 'NOT '}learned to read: {evidence}"

@@ -15,7 +15,10 @@ from melbook.speech.tacotron_options import Tacotron2Options
 from melbook.text.mozilla import DEFAULT_CHARACTERS, symbol_table
 from melbook.text.tokenizer import Tokenizer
 
-_COMMON = ("r", "gradual_training", "attention_type", "prenet_type", "prenet_dropout", "separate_stopnet", "bidirectional_decoder", "use_speaker_embedding")  # fmt: skip
+_COMMON = (
+    "r", "gradual_training", "attention_type", "prenet_type", "prenet_dropout", "separate_stopnet",
+    "bidirectional_decoder", "use_speaker_embedding",
+)  # fmt: skip
 _ADDITIVE = (
     "attention_norm",
     "location_attn",

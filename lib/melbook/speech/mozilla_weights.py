@@ -22,7 +22,8 @@ _EMBEDDING = r"embedding[^/]*/embeddings"
 # The TensorFlow model has none of these, whatever its config says.
 _AS_TENSORFLOW_HAS_IT = {
     "attention_type": "original", "location_attn": True, "windowing": False, "use_forward_attn": False,
-    "transition_agent": False, "forward_attn_mask": False, "bidirectional_decoder": False, "use_speaker_embedding": False,
+    "transition_agent": False, "forward_attn_mask": False, "bidirectional_decoder": False,
+    "use_speaker_embedding": False,
 }  # fmt: skip
 
 
@@ -117,7 +118,8 @@ def import_mozilla(checkpoint: PathLike, config: PathLike, *, symbols: Sequence[
     rows, known = len(stored.weights[embeddings[0]]), len(described.spec.tokenizer.symbols)
     if rows != known:
         raise MelbookError(
-            f"{stored.path} was trained on {rows} symbols, but the table has {known}. Supply its symbols (--symbols FILE)."
+            f"{stored.path} was trained on {rows} symbols, but the table has {known}. Supply its symbols "
+            "(--symbols FILE)."
         )
     model = described.build()
     try:

@@ -2,17 +2,23 @@
 
 from melbook.training.devices import choose_device, seed_everything
 from melbook.training.fitting import Training, fit
+from melbook.training.gathering import gather, gather_to_file, shard
 from melbook.training.launch import run_in_processes
+from melbook.training.random_batches import RandomBatches
 from melbook.training.rates import set_learning_rate
 from melbook.training.trainable import Objective, Trainable
 
 __all__ = [
     "Objective",
+    "RandomBatches",
     "Trainable",
     "Training",
     "choose_device",
     "fit",
+    "gather",
+    "gather_to_file",
     "run_in_processes",
     "seed_everything",
     "set_learning_rate",
+    "shard",
 ]

@@ -91,7 +91,8 @@ def fit(
     """Train `model` in place for `steps`, or else for `minutes`, and leave it in eval mode.
 
     The log and checkpoints go to `run`; without one, nothing is kept. In a resumed run, training goes on from
-    the last good checkpoint. `on_progress(history)` is called a dozen times, and at the end, with the model in eval mode.
+    the last good checkpoint. `on_progress(history)` is called a dozen times, and at the end, with the model in eval
+    mode.
     """
     if not isinstance(model, Trainable):
         raise MelbookError(f"fit needs a subclass of melbook.training.Trainable, not {type(model).__name__}.")

@@ -20,7 +20,9 @@ def _rescale(scheduler: Any, factors: list[float]) -> None:
 
 
 def set_learning_rate(optimizer: torch.optim.Optimizer, rate: float, scheduler: Any = None) -> None:
-    """Make `rate` every group's current rate. Pass the scheduler, and its schedule goes on from there in the same shape.
+    """Make `rate` every group's current rate.
+
+    Pass the scheduler, and its schedule goes on from there in the same shape.
 
     Setting `group["lr"]` alone does not last: most schedulers work the next rate out from their own copy of the first.
     """

@@ -1,0 +1,3 @@
+from melbook.cli import main
+
+main()

@@ -1,0 +1,143 @@
+"""AnimeGAN's training: a discriminator, and the five losses of its generator."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from melbook.anime.blocks import SLOPE
+from melbook.anime.generators import Architecture, Generator
+from melbook.anime.perceptual import Perceptual, gram, grey
+from melbook.anime.style_data import StyleBatch
+from melbook.errors import MelbookError, check_choice, suggestion
+from melbook.layers.weights import initialise_weights
+from melbook.training.devices import seed_everything
+from melbook.training.trainable import Objective, Trainable
+
+_TO_YUV = ((0.299, 0.587, 0.114), (-0.14714119, -0.28886916, 0.43601035), (0.61497538, -0.51496512, -0.10001026))
+
+
+@dataclass(frozen=True, kw_only=True)
+class StyleOptions:
+    """The defaults are the `paper` preset. The last five are the weights of the generator's losses."""
+
+    architecture: Architecture = "v2_groupnorm"
+    width: int = 32
+    discriminator_width: int = 32
+    spectral_norm: bool = False
+    perceptual: str = "vgg19.tv_in1k"
+    crop: int = 256
+    batch_size: int = 8
+    warm_up_rate: float = 1e-4
+    generator_rate: float = 2e-5
+    discriminator_rate: float = 4e-5
+    adversarial: float = 300.0
+    content: float = 1.5
+    style: float = 5.0
+    colour: float = 30.0
+    variation: float = 1.0
+
+
+PRESETS = {
+    "paper": StyleOptions(),
+    "small": StyleOptions(
+        width=8, discriminator_width=12, spectral_norm=True, perceptual="timm/resnet18.a1_in1k", crop=64,
+        warm_up_rate=3e-3, generator_rate=8e-4, discriminator_rate=8e-4,
+        adversarial=1.0, content=2.0, style=20.0, colour=6.0, variation=1.0,
+    ),
+}  # fmt: skip
+
+
+def discriminator(width: int = 32, spectral_norm: bool = False) -> nn.Sequential:
+    """Images to a logit for each patch, at a quarter of their size."""
+
+    def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
+        layer = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        initialise_weights(layer)
+        return nn.utils.parametrizations.spectral_norm(layer) if spectral_norm else layer
+
+    def normed(inputs: int, outputs: int) -> list[nn.Module]:
+        return [conv(inputs, outputs), nn.GroupNorm(1, outputs), nn.LeakyReLU(SLOPE)]
+
+    layers = [conv(3, width), nn.LeakyReLU(SLOPE)]
+    layers += [conv(width, 2 * width, 2), nn.LeakyReLU(SLOPE), *normed(2 * width, 4 * width)]
+    layers += [conv(4 * width, 4 * width, 2), nn.LeakyReLU(SLOPE), *normed(4 * width, 8 * width)]
+    return nn.Sequential(*layers, *normed(8 * width, 8 * width), conv(8 * width, 1))
+
+
+def colour_loss(result: Tensor, photo: Tensor) -> Tensor:
+    """L1 on Y, and smooth L1 on U and V, of images scaled to 0..1."""
+    change = torch.einsum("yc,bchw->ybhw", result.new_tensor(_TO_YUV), (result - photo) / 2).float()
+    return change[0].abs().mean() + 2 * functional.smooth_l1_loss(change[1:], torch.zeros_like(change[1:]))
+
+
+def variation_loss(images: Tensor) -> Tensor:
+    return (images.diff(dim=2).square().mean() + images.diff(dim=3).square().mean()) / 2
+
+
+class AnimeGAN(Trainable):
+    """For `fit`.
+
+    While `warming_up` is true the generator learns the content loss alone; then the two players alternate.
+
+    `options` override the preset's: see `StyleOptions`.
+    """
+
+    def __init__(self, preset: str = "small", *, seed: int = 0, **options: Any) -> None:
+        super().__init__()
+        check_choice("preset", preset, PRESETS)
+        known = [field.name for field in fields(StyleOptions)]
+        for name in options.keys() - known:
+            raise MelbookError(f"AnimeGAN has no option {name!r}.{suggestion(name, known)}")
+        self.options, self.warming_up = replace(PRESETS[preset], **options), True
+        self.perceptual = Perceptual(self.options.perceptual)
+        seed_everything(seed)
+        self.generator = Generator(self.options.architecture, width=self.options.width)
+        initialise_weights(self.generator)
+        self.discriminator = discriminator(self.options.discriminator_width, self.options.spectral_norm)
+
+    def objectives(self) -> list[Objective]:
+        def player(network: nn.Module, rate: float, name: str) -> Objective:
+            return Objective(
+                [list(network.parameters())], rate, name, betas=(0.5, 0.999), weight_decay=0.0, clip_norm=1e3
+            )
+
+        if self.warming_up:
+            return [player(self.generator, self.options.warm_up_rate, "warm-up")]
+        return [
+            player(self.discriminator, self.options.discriminator_rate, "discriminator"),
+            player(self.generator, self.options.generator_rate, "generator"),
+        ]
+
+    def _discriminator_loss(self, batch: StyleBatch) -> Tensor:
+        with torch.no_grad():
+            generated = self.generator(batch.photos)
+        logits = self.discriminator(
+            torch.cat([batch.style, generated, grey(batch.style), grey(batch.smoothed)])
+        ).float()
+        real, fake, drab, blurred = logits.chunk(4)
+        return (
+            (real - 1).square().mean()
+            + fake.square().mean()
+            + 0.1 * drab.square().mean()
+            + 0.01 * blurred.square().mean()
+        )
+
+    def forward(self, batch: StyleBatch, objective: str = "generator") -> dict[str, Tensor]:
+        options = self.options
+        if objective == "discriminator":
+            return {"discriminator": self._discriminator_loss(batch)}
+        generated = self.generator(batch.photos)
+        seen = self.perceptual(generated)
+        content = options.content * functional.l1_loss(seen, self.perceptual(batch.photos))
+        if objective == "warm-up":
+            return {"content": content}
+        return {
+            "adversarial": options.adversarial * (self.discriminator(generated).float() - 1).square().mean(),
+            "content": content,
+            "style": options.style * functional.l1_loss(gram(seen), gram(self.perceptual(grey(batch.style)))),
+            "colour": options.colour * colour_loss(generated, batch.photos),
+            "variation": options.variation * variation_loss(generated.float()),
+        }

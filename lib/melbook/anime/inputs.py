@@ -1,0 +1,106 @@
+"""Stylise whatever a user points at: a photo, URL, animation, video or folder."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import torch
+from tqdm.auto import tqdm
+
+from melbook.anime.generators import Generator
+from melbook.anime.stylizing import check_options, stylize_image
+from melbook.anime.weights import load_generator, weights_file
+from melbook.errors import MelbookError, warn
+from melbook.files.places import list_files
+from melbook.files.sources import is_url, open_source, source_name
+from melbook.files.writing import PathLike, protect_inputs
+from melbook.media.images import check_image_name, looks_like_image, open_image, read_image, write_image
+from melbook.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from melbook.media.transcoding import ANIMATIONS, CONTAINERS, Change, map_animation, map_video
+
+
+@dataclass(frozen=True)
+class Stylized:
+    written: tuple[Path, ...]
+    failed: dict[Path, str]
+    """The files of a folder that could not be done, with the reason."""
+
+
+def _stylize_one(source: PathLike, out: Path, change: Change, start: float, end: float) -> None:
+    name = source_name(source)
+    with open_source(source) as stream:
+        head = stream.read(32)
+        stream.seek(0)
+        if head and not looks_like_image(head):
+            return map_video(stream, name, out, change, start, end)
+        content = stream.read()
+    image = open_image(content, name)
+    if image.format in ANIMATIONS.values() and getattr(image, "is_animated", False):
+        return map_animation(image, name, out, change, start, end)
+    check_image_name(out)
+    write_image(out, change(read_image(content, alpha="keep", name=name)))
+
+
+def _folder_plan(folder: Path, out: Path) -> dict[Path, Path]:
+    """Each input's output. An output folder inside the input is not read as more input."""
+    protect_inputs(out, folder)
+    inside = out.resolve().is_relative_to(folder.resolve())
+    plan = {}
+    for path in list_files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES):
+        if not (inside and path.resolve().is_relative_to(out.resolve())):
+            renamed = path.suffix.lower() in VIDEO_SUFFIXES - set(CONTAINERS)
+            plan[path] = out / (str(path.relative_to(folder)) + ".mp4" * renamed)
+    if not plan:
+        raise MelbookError(f"{folder} holds no images or videos.")
+    clashes = Counter(path.resolve() for path in plan.values()) + Counter({path.resolve() for path in plan})
+    if clash := next((path for path in plan.values() if clashes[path.resolve()] > 1), None):
+        raise MelbookError(f"The output {clash} would overwrite an input or another output. Name another folder.")
+    return plan
+
+
+def stylize(
+    source: PathLike,
+    out: PathLike,
+    weights: PathLike | Generator = "demo",
+    *,
+    strength: float = 1.0,
+    keep_colours: bool = False,
+    longest_side: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    device: str | torch.device = "auto",
+    zero_padding: bool = False,
+) -> Stylized:
+    """Write `source` in the style of `weights` to `out`: a file, or for a folder, a folder of the same shape.
+
+    `start` and `end`, in seconds, pick part of a video. In a folder, a bad file is a warning and the rest go on.
+    """
+    check_options(strength, longest_side)
+    out, start, end = Path(out), start or 0.0, math.inf if end is None else end
+    if not 0 <= start < end:
+        raise MelbookError(f"start ({start}) must be at least 0 and before end ({end}).")
+    is_folder = not is_url(source) and not str(source).startswith("data:") and Path(source).is_dir()
+    if not is_folder and (out.is_dir() or not out.suffix):
+        out = out / Path(source_name(source)).name
+    plan = _folder_plan(Path(source), out) if is_folder else {}
+    protect_inputs(out, source)
+    if not isinstance(weights, Generator):
+        path = weights_file(weights)
+        protect_inputs(out, path)
+        weights = load_generator(path, device=device, zero_padding=zero_padding)
+    change = partial(
+        stylize_image, generator=weights, strength=strength, keep_colours=keep_colours, longest_side=longest_side
+    )
+    if not is_folder:
+        _stylize_one(source, out, change, start, end)
+        return Stylized((out,), {})
+    failed = {}
+    for path, target in tqdm(plan.items(), unit="file"):
+        try:
+            _stylize_one(path, target, change, start, end)
+        except MelbookError as error:
+            failed[path] = str(error)
+            warn(str(error))
+    return Stylized(tuple(target for path, target in plan.items() if path not in failed), failed)

@@ -1,0 +1,138 @@
+"""The pictures that a style is trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+import xxhash
+from torch import Tensor
+
+from melbook.anime.stylizing import to_tensor
+from melbook.errors import MelbookError, check_positive, warn
+from melbook.files.writing import PathLike
+from melbook.media.images import at_most, list_images, read_image, resized
+from melbook.media.kinds import kind_of
+from melbook.media.video import read_frames
+from melbook.training.random_batches import RandomBatches
+
+_DISTINCT_CROPS = 1_000_000
+
+
+def edge_smooth(pixels: np.ndarray) -> np.ndarray:
+    """Blur only along the edges. Shown as fakes, such frames teach the discriminator that crisp lines matter."""
+    edges = cv2.Canny(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), 100, 200)
+    near_edge = cv2.dilate(edges, np.ones((5, 5), np.uint8)) > 0
+    return np.where(near_edge[..., None], cv2.GaussianBlur(pixels, (5, 5), 0), pixels)
+
+
+def _cartoon(pixels: np.ndarray) -> np.ndarray:
+    """Flat, bright patches of colour inside dark outlines."""
+    flat = cv2.medianBlur(cv2.pyrMeanShiftFiltering(cv2.medianBlur(pixels, 5), 10, 35), 5)
+    lines = cv2.dilate(cv2.Canny(cv2.GaussianBlur(flat, (3, 3), 0), 50, 110), np.ones((2, 2), np.uint8)) > 0
+    shades = cv2.cvtColor(flat, cv2.COLOR_RGB2HSV).astype(float)
+    shades[..., 1] *= 1.25
+    shades[..., 2] = 75 + 45 * np.round(shades[..., 2] / 56)
+    painted = cv2.medianBlur(cv2.cvtColor(shades.clip(0, 255).astype(np.uint8), cv2.COLOR_HSV2RGB), 5)
+    return np.where(lines[..., None], np.uint8(20), painted)
+
+
+def demo_pictures(kind: str) -> list[np.ndarray]:
+    """scikit-image's sample photos in three sets that share none: `photos`, `unseen`, and `style`.
+
+    The style is not drawn by anyone: it is a cartoon filter over its photos.
+    """
+    from skimage import data
+
+    sets = {
+        "photos": (data.astronaut, data.immunohistochemistry, data.camera, data.coins, data.retina),
+        "unseen": (data.chelsea, data.rocket),
+        "style": (data.coffee, lambda: data.stereo_motorcycle()[0]),
+    }
+    if kind not in sets:
+        raise MelbookError(f"kind is {kind!r}, but must be one of: {', '.join(sets)}.")
+    pictures = [at_most(each if (each := load()).ndim == 3 else np.dstack([each] * 3), 512) for load in sets[kind]]
+    if kind != "style":
+        return pictures
+    # With the channels in other orders too, or the style would be little but red and brown.
+    return [
+        _cartoon(np.ascontiguousarray(each[..., order]))
+        for each in pictures
+        for order in ([0, 1, 2], [1, 0, 2], [2, 1, 0])
+    ]
+
+
+def load_pictures(source: PathLike, *, limit: int = 500, side: int = 512) -> list[np.ndarray]:
+    """Up to `limit` pictures, spread evenly over a folder or a video, with the shorter side at most `side`."""
+    check_positive(limit=limit, side=side)
+    if not Path(source).is_dir():
+        if kind_of(str(source)) != "video" and not str(source).lower().endswith(".gif"):
+            return [at_most(read_image(source), side)]
+        frames = read_frames(source, limit, side=side)
+        return [
+            frame for index, frame in enumerate(frames) if not index or not np.array_equal(frame, frames[index - 1])
+        ]
+    paths, pictures = list_images(source), []
+    if len(paths) > limit:
+        warn(f"{source} holds {len(paths)} images, of which {limit} are used.")
+    for path in (paths[index * len(paths) // min(limit, len(paths))] for index in range(min(limit, len(paths)))):
+        try:
+            pictures.append(at_most(read_image(path), side))
+        except MelbookError as error:
+            warn(f"{error} It is left out.")
+    if not pictures:
+        raise MelbookError(f"{source} holds no images that can be read.")
+    return pictures
+
+
+@dataclass(frozen=True, eq=False)
+class StyleBatch:
+    """Each is `(batch, 3, size, size)` in -1..1. `smoothed` is `style` with its edges blurred."""
+
+    photos: Tensor
+    style: Tensor
+    smoothed: Tensor
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> "StyleBatch":
+        return StyleBatch(
+            *(each.to(device, non_blocking=non_blocking) for each in (self.photos, self.style, self.smoothed))
+        )
+
+
+class StyleBatches(RandomBatches):
+    """Random square crops of photos and of style frames, which need not show the same things."""
+
+    unit = "crops"
+
+    def __init__(
+        self, photos: Sequence[np.ndarray], style: Sequence[np.ndarray], *, crop: int = 64, size: int = 8, seed: int = 0
+    ) -> None:
+        if crop < 16 or crop % 4 or not len(photos) or not len(style):
+            raise MelbookError("There must be photos and style frames, and crop must be a multiple of 4, from 16 up.")
+        digest = xxhash.xxh3_64()
+        for picture in (*photos, *style):
+            digest.update(np.ascontiguousarray(picture))
+        super().__init__(_DISTINCT_CROPS, size, seed=seed, fingerprint=digest.hexdigest())
+        self.crop = crop
+        self.photos, frames = (
+            [resized(each, crop / min(each.shape[:2])) if min(each.shape[:2]) < crop else each for each in group]
+            for group in (photos, style)
+        )
+        self.style = [np.dstack([frame, edge_smooth(frame)]) for frame in frames]
+
+    def _cut(self, pictures: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
+        picture = pictures[random.integers(len(pictures))]
+        top, left = (random.integers(side - self.crop + 1) for side in picture.shape[:2])
+        return picture[top : top + self.crop, left : left + self.crop][:, :: random.choice([1, -1])]
+
+    def load(self, indices: list[int]) -> StyleBatch:
+        randoms = [np.random.default_rng([self.seed, index]) for index in indices]
+        # Shuffled channels show the generator hues that a few photos lack, so that it learns to keep any colour.
+        photos = [
+            self._cut(self.photos, each)[..., each.permutation(3) if each.random() < 0.5 else slice(None)]
+            for each in randoms
+        ]
+        style = np.stack([self._cut(self.style, each) for each in randoms])
+        return StyleBatch(to_tensor(np.stack(photos)), to_tensor(style[..., :3]), to_tensor(style[..., 3:]))

@@ -1,0 +1,63 @@
+"""Stylise one image in memory."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from melbook.anime.generators import Generator
+from melbook.anime.tiling import Tiler
+from melbook.errors import MelbookError, check_positive, check_range
+from melbook.media.images import resized
+
+LUMA = (0.299, 0.587, 0.114)
+_KEPT_BYTES = 2_350_000_000
+_CPU_TILE, _GPU_TILE = 128, 1024
+_SMALLEST_SIDE = 8  # two pixels at a quarter size, the least that can be reflected
+
+
+def to_tensor(pixels: np.ndarray) -> Tensor:
+    """RGB `uint8` `(..., height, width, 3)` to -1..1 `(..., 3, height, width)`."""
+    return torch.from_numpy(np.array(pixels, np.float32)).div_(127.5).sub_(1).movedim(-1, -3)
+
+
+def to_pixels(image: Tensor) -> np.ndarray:
+    return (image.movedim(-3, -1) + 1).mul_(127.5).round_().clamp_(0, 255).byte().cpu().contiguous().numpy()
+
+
+def run_generator(generator: Generator, image: Tensor, *, tile: int | None = None) -> Tensor:
+    """`generator(image)` for one image, in less time and bounded memory."""
+    return Tiler(tile or (_CPU_TILE if image.is_cpu else _GPU_TILE), _KEPT_BYTES).run(generator, image)
+
+
+def check_options(strength: float, longest_side: int | None) -> None:
+    check_range("strength", strength, 0, 1)
+    check_positive(longest_side=1 if longest_side is None else longest_side)
+
+
+def stylize_image(
+    pixels: np.ndarray,
+    generator: Generator,
+    *,
+    strength: float = 1.0,
+    keep_colours: bool = False,
+    longest_side: int | None = None,
+    tile: int | None = None,
+) -> np.ndarray:
+    """RGB or RGBA `uint8` of any size to the same, with its alpha.
+
+    `strength` blends with the original. `keep_colours` takes only the brightness from the generator. `longest_side`
+    shrinks a larger image first, and the result stays that size. `tile` changes the speed, not the result.
+    """
+    check_options(strength, longest_side)
+    check_range("tile", _CPU_TILE if tile is None else tile, 16, 2**16)
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or not pixels.size:
+        raise MelbookError(f"An image is uint8 (height, width, 3 or 4), not {pixels.dtype} {pixels.shape}.")
+    if longest_side is not None and longest_side < max(pixels.shape[:2]):
+        pixels = resized(pixels, longest_side / max(pixels.shape[:2]))
+    height, width = pixels.shape[:2]
+    margins = [(0, max(_SMALLEST_SIDE - side, -side % 4)) for side in (height, width)]
+    image = to_tensor(np.pad(pixels[..., :3], [*margins, (0, 0)], "edge"))[None].to(next(generator.parameters()).device)
+    change = run_generator(generator, image, tile=tile) - image
+    if keep_colours:
+        change = (change * change.new_tensor(LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
+    return np.dstack([to_pixels(image.add_(change, alpha=strength)[0, :, :height, :width]), pixels[..., 3:]])

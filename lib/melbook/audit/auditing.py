@@ -1,0 +1,184 @@
+"""Run every check over a corpus."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from tqdm.auto import tqdm
+
+from melbook.audit.findings import Audit, Finding
+from melbook.audit.measuring import Measured, measure
+from melbook.audit.repeats import earlier_twins
+from melbook.audit.transcripts import FEWEST_CLIPS, transcript_misfits
+from melbook.corpus.manifest import as_records
+from melbook.corpus.records import Record
+from melbook.corpus.speech_corpus import prepare_corpus
+from melbook.errors import MelbookError
+from melbook.text.captions import clean_caption
+
+_DEVIATIONS = 4.0
+_LEAST_SNR_DROP, _LEAST_MISFIT_RISE = 8.0, 0.5
+_LONGEST_SECONDS = 60.0
+
+
+def _usual(values: Sequence[float], least_margin: float) -> tuple[float, float]:
+    """The median, and how far from it a value is an outlier. The faults themselves hardly move either."""
+    median = float(np.median(values))
+    return median, max(least_margin, _DEVIATIONS * 1.4826 * float(np.median(np.abs(np.array(values) - median))))
+
+
+def _sound_findings(items: Sequence[Measured], is_speech: bool, min_snr: float) -> Iterator[Finding]:
+    sounds = {index: item.values for index, item in enumerate(items) if "snr_db" in item.values}
+    if not sounds:
+        return
+    usual_rate = Counter(values["sample_rate"] for values in sounds.values()).most_common(1)[0][0]
+    usual_snr, margin = _usual([values["snr_db"] for values in sounds.values()], _LEAST_SNR_DROP)
+    for index, values in sounds.items():
+        if values["clipped_share"]:
+            yield Finding(
+                index,
+                "clipped",
+                f"{values['clipped_share']:.1%} of its samples are at the ceiling",
+                values["clipped_share"],
+            )
+        # Rain and engines are steady by nature, so only speech has a floor of its own.
+        if values["snr_db"] < max(min(usual_snr - margin, 30), min_snr if is_speech else -np.inf):
+            yield Finding(
+                index,
+                "noisy",
+                f"{values['snr_db']:.0f} dB over its noise, where {usual_snr:.0f} is usual",
+                -values["snr_db"],
+            )
+        if values["sample_rate"] != usual_rate:
+            yield Finding(
+                index, "rate", f"{values['sample_rate']} Hz, where most are {usual_rate} Hz", -values["sample_rate"]
+            )
+
+
+def _repeat_findings(
+    records: Sequence[Record],
+    items: Sequence[Measured],
+    tests: Sequence[Record],
+    test_items: Sequence[Measured],
+    is_speech: bool,
+) -> Iterator[Finding]:
+    everything, leaked = [*tests, *records], set()
+    for place, twin, likeness in earlier_twins([*test_items, *items]):
+        index, own, other = place - len(tests), everything[place], everything[twin]
+        is_another_caption = own.paths == other.paths and (
+            (own.start, own.end) != (other.start, other.end) or (not is_speech and own.texts != other.texts)
+        )
+        if index >= 0 and twin < len(tests):
+            leaked.add(index)
+            yield Finding(index, "leak", f"the same as the test item {other.id}", likeness)
+        elif index >= 0 and not is_another_caption:
+            yield Finding(index, "duplicate", f"the same as {other.id}", likeness)
+    test_texts = {clean_caption(text): record.id for record in tests if is_speech for text in record.texts}
+    for index, record in enumerate(records):
+        if index not in leaked and (
+            twins := [test_texts[key] for key in map(clean_caption, record.texts) if key in test_texts]
+        ):
+            yield Finding(index, "leak", f"the same sentence as the test item {twins[0]}")
+
+
+def _transcript_findings(
+    records: Sequence[Record], items: Sequence[Measured], text_mode: Any, notes: list[str]
+) -> tuple[list[Finding], dict[str, int]]:
+    usable = [
+        replace(record, id=str(index))
+        for index, record in enumerate(records)
+        if record.texts and not items[index].fault
+    ]
+    try:
+        corpus = prepare_corpus(usable, text_mode=text_mode, max_seconds=_LONGEST_SECONDS)
+    except MelbookError as error:
+        notes.append(f"Transcripts were not checked. {error if usable else ''}")
+        return [], {}
+    findings = [
+        Finding(int(each.name), "too long" if each.reason.startswith("too long") else "transcript", each.reason, np.inf)
+        for each in corpus.rejected
+    ]
+    if len(corpus) < FEWEST_CLIPS:
+        notes.append(f"Transcripts were not checked against the sound: that needs {FEWEST_CLIPS} clips to learn from.")
+        return findings, corpus.symbol_counts()
+    misfits = transcript_misfits(corpus)
+    usual, margin = _usual(misfits.tolist(), _LEAST_MISFIT_RISE)
+    for clip, misfit in zip(corpus.clips, misfits.tolist(), strict=True):
+        items[int(clip.record.id)].values["misfit"] = misfit
+        if misfit > usual + margin:
+            findings.append(
+                Finding(
+                    int(clip.record.id),
+                    "transcript",
+                    f"its text misfits the sound by {misfit:.1f}, where {usual:.1f} is usual",
+                    misfit,
+                )
+            )
+    return findings, corpus.symbol_counts()
+
+
+def _holds_speech(records: Sequence[Record]) -> bool:
+    spoken = (
+        each.media_type == "audio" and len(each.texts) == 1 and "youtube_id" not in each.extras for each in records
+    )
+    return 2 * sum(spoken) > len(records)
+
+
+def audit_corpus(
+    source: Any,
+    *,
+    test: Any = None,
+    speech: bool | None = None,
+    text_mode: Literal["phonemes", "characters"] = "phonemes",
+    min_snr: float = 15.0,
+) -> Audit:
+    """Check a corpus of audio, images or video: anything that `read_manifest` takes, or records. No file is changed.
+
+    `test` is a held-out set, and items of `source` that repeat it are leaks. `speech` says whether the texts are
+    transcripts; by default, they are when most items are audio with one text. Speech under `min_snr` dB is noisy.
+    """
+    records, tests = as_records(source), [] if test is None else as_records(test)
+    is_speech = _holds_speech(records) if speech is None else speech
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        measured = list(
+            tqdm(pool.map(measure, [*records, *tests]), "Measuring", len(records) + len(tests), delay=3, mininterval=2)
+        )
+    items, test_items = measured[: len(records)], measured[len(records) :]
+    notes = (
+        []
+        if speech is not None
+        else [f"The texts were taken for {'transcripts' if is_speech else 'captions'}; `speech` says otherwise."]
+    )
+    findings = [Finding(index, *item.fault) for index, item in enumerate(items) if item.fault]
+    if any(record.texts for record in records):
+        findings += [
+            Finding(index, "no text", "it has no transcript or caption")
+            for index, each in enumerate(records)
+            if not each.texts
+        ]
+    findings += [
+        *_sound_findings(items, is_speech, min_snr),
+        *_repeat_findings(records, items, tests, test_items, is_speech),
+    ]
+    misfits, symbol_counts = _transcript_findings(records, items, text_mode, notes) if is_speech else ([], {})
+    table = pd.DataFrame(
+        [
+            {"id": each.id, "words": len(" ".join(each.texts[:1]).split())} | item.values
+            for each, item in zip(records, items, strict=True)
+        ]
+    )
+    sources = tuple(each for each in (source, test) if isinstance(each, str | os.PathLike))
+    return Audit(
+        tuple(records),
+        tuple(sorted(findings + misfits, key=lambda finding: finding.index)),
+        table,
+        symbol_counts,
+        tuple(notes),
+        sources,
+    )

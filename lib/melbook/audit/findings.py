@@ -1,0 +1,65 @@
+"""The result of an audit."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from melbook.corpus.manifest import write_manifest
+from melbook.corpus.records import Record
+from melbook.files.spreadsheets import write_csv
+from melbook.files.writing import PathLike, protect_inputs
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`index` is the record's place in the audit. A higher `severity` is worse, within one `kind`."""
+
+    index: int
+    kind: str
+    reason: str
+    severity: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    records: tuple[Record, ...]
+    findings: tuple[Finding, ...]
+    measures: pd.DataFrame
+    """A row per record: length, rate, level, signal-to-noise ratio, size and so on, where they apply."""
+    symbol_counts: dict[str, int]
+    """How often the transcripts use each phoneme or letter. Empty for a corpus that is not speech."""
+    notes: tuple[str, ...]
+    """Checks that could not be made."""
+    sources: tuple[PathLike, ...] = ()
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {kind}" for kind, count in self.counts().items()) or "no faults"
+        return "\n".join([f"{len(self.clean())} of {len(self.records)} items are clean. Found: {counts}.", *self.notes])
+
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(finding.kind for finding in self.findings).most_common())
+
+    def clean(self) -> list[Record]:
+        flagged = {finding.index for finding in self.findings}
+        return [record for index, record in enumerate(self.records) if index not in flagged]
+
+    def worst(self, each: int = 2) -> list[Finding]:
+        """The most severe findings of every kind."""
+        ordered = sorted(self.findings, key=lambda finding: -finding.severity)
+        return [finding for kind in self.counts() for finding in [one for one in ordered if one.kind == kind][:each]]
+
+    def write(self, folder: PathLike) -> tuple[Path, Path]:
+        """Write `clean.jsonl`, a manifest, and `rejects.csv`, with a row for each finding."""
+        clean, rejects = Path(folder) / "clean.jsonl", Path(folder) / "rejects.csv"
+        for path in (clean, rejects):
+            protect_inputs(path, *self.sources)
+        write_manifest(clean, self.clean())
+        named = ((self.records[finding.index], finding) for finding in self.findings)
+        rows = [
+            {"id": item.id, "path": " ".join(item.paths), "kind": found.kind, "reason": found.reason}
+            for item, found in named
+        ]
+        write_csv(rejects, rows, ("id", "path", "kind", "reason"))
+        return clean, rejects

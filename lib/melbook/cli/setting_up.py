@@ -1,0 +1,120 @@
+"""`melbook init` and `melbook doctor`."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from melbook.errors import MelbookError
+from melbook.files.places import bundled, cache_folder
+from melbook.files.writing import write_bytes
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=Path)
+def init(folder: Path) -> None:
+    """Copy the course's notebooks into DIR, to read and change. No file there is overwritten."""
+    from melbook.runs.notebooks import course_notebooks
+
+    root = bundled("notebooks")
+    sources = [*course_notebooks().values(), root / "README.md", *sorted(bundled("sweeps").glob("*.yaml"))]
+    copies = {
+        folder / path.relative_to(root if path.is_relative_to(root) else root.parent): path.read_bytes()
+        for path in sources
+    }
+    kept = [
+        target
+        for target, content in copies.items()
+        if target.exists() and (target.is_dir() or target.read_bytes() != content)
+    ]
+    for target in copies.keys() - kept:
+        write_bytes(target, copies[target])
+    for target in kept:
+        click.echo(f"Kept your own {target}")
+    click.echo(f"Copied {len(copies) - len(kept)} files. Open them with: jupyter lab {folder}")
+
+
+def _version(module: str) -> Callable[[], str]:
+    return lambda: str(getattr(importlib.import_module(module), "__version__", "present"))
+
+
+def _device() -> str:
+    import shutil
+
+    import torch
+
+    from melbook.training.devices import choose_device
+
+    device = choose_device()
+    if device.type == "cpu" and shutil.which("nvidia-smi"):
+        return "cpu. nvidia-smi is here, but this torch sees no GPU: if you have one, install a CUDA build of torch"
+    return torch.cuda.get_device_name() if device.type == "cuda" else f"{device}, {torch.get_num_threads()} threads"
+
+
+def _sound_codecs() -> str:
+    import soundfile
+
+    if missing := {"WAV", "FLAC", "OGG", "MP3", "NIST"} - set(soundfile.available_formats()):
+        raise MelbookError(f"libsndfile lacks {', '.join(missing)}")
+    return f"WAV, FLAC, Vorbis, Opus, MP3, SPHERE (libsndfile {soundfile.__libsndfile_version__})"
+
+
+def _video_codecs() -> str:
+    import av
+
+    found = [
+        name
+        for name in ("aac", "h264", "libx264", "libopenh264", "libvpx-vp9", "libopus")
+        if name in av.codecs_available
+    ]
+    if not {"aac", "h264"} <= set(found) or not {"libx264", "libopenh264"} & set(found):
+        raise MelbookError(f"FFmpeg has only {', '.join(found)}")
+    return f"{', '.join(found)} (PyAV {av.__version__})"
+
+
+def _cache() -> str:
+    probe = cache_folder("probe")
+    write_bytes(probe, b"")
+    probe.unlink(missing_ok=True)
+    return str(probe.parent)
+
+
+# What is checked, how, whether melbook needs it, and the remedy.
+_CHECKS: list[tuple[str, Callable[[], str], bool, str]] = [
+    ("python", lambda: sys.version.split()[0], True, ""),
+    ("melbook", _version("melbook"), True, ""),
+    ("torch", _version("torch"), True, "pip install 'torch>=2.10'"),
+    ("device", _device, True, "reinstall torch"),
+    *(
+        (name, _version(name), True, f"pip install {name}")
+        for name in ("numba", "papermill", "jupyterlab", "transformers")
+    ),
+    ("opencv", _version("cv2"), True, "pip install opencv-python-headless"),
+    ("audio codecs", _sound_codecs, True, "pip install --upgrade soundfile"),
+    ("video codecs", _video_codecs, True, "pip install --force-reinstall av"),
+    ("cache", _cache, True, "set MELBOOK_CACHE to a folder that you can write to"),
+    (
+        "timm",
+        _version("timm"),
+        False,
+        "only train_style needs it: install timm, and a torchvision that matches your torch",
+    ),
+    ("s3fs", _version("s3fs"), False, "only s3:// sources need it: pip install s3fs"),
+    ("torchaudio", _version("torchaudio"), False, "it is only a reference for tests and lessons, and nothing needs it"),
+]
+
+
+@click.command()
+def doctor() -> None:
+    """Report the device, versions and codecs, with the remedy for what is missing. Exits 1 if melbook cannot work."""
+    healthy = True
+    for name, check, needed, remedy in _CHECKS:
+        try:
+            click.echo(f"ok       {name}: {check()}")
+        except Exception as error:  # a broken installation can fail in any way
+            cause = str(error).partition("\n")[0][:100]
+            click.echo(f"{'MISSING' if needed else 'absent '}  {name}: {cause}. Remedy: {remedy}.")
+            healthy = healthy and not needed
+    sys.exit(0 if healthy else 1)

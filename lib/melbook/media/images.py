@@ -1,0 +1,177 @@
+"""Read and write images. OpenCV decodes plain JPEG and PNG; Pillow does the rest, and reads the orientation."""
+
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from PIL import Image
+
+from melbook.errors import MelbookError, check_choice
+from melbook.files.places import list_files
+from melbook.files.sources import Source, open_source, source_name
+from melbook.files.writing import PathLike, atomic_path
+from melbook.media.kinds import IMAGE_SUFFIXES
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+MAX_PIXELS = 170_000_000
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")  # not EPS, which Pillow hands to Ghostscript
+_ORIENTATION = 0x0112
+_END_OF_JPEG = b"\xff\xd9"
+
+
+def _jpeg_is_cut_off(content: bytes) -> bool:
+    """Walks past the header's segments, since a thumbnail among them has an end marker of its own."""
+    at = 2
+    while content[at : at + 1] == b"\xff" and content[at + 1 : at + 2] != b"\xda":
+        at += 1 if content[at + 1 : at + 2] == b"\xff" else 2 + int.from_bytes(content[at + 2 : at + 4])
+    return content.find(_END_OF_JPEG, at) < 0
+
+
+def _to_eight_bits(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype.kind == "f":
+        return np.round(np.nan_to_num(pixels) * (255 if pixels.max() <= 1 else 1)).clip(0, 255).astype(np.uint8)
+    return (
+        pixels
+        if pixels.dtype == np.uint8
+        else ((pixels.clip(0, 65535).astype(np.uint32) + 128) // 257).astype(np.uint8)
+    )
+
+
+def _with_opencv(content: bytes) -> np.ndarray:
+    import cv2
+
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise OSError("its pixels cannot be decoded")
+    order = (
+        cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
+    )
+    return cv2.cvtColor(_to_eight_bits(pixels), order)
+
+
+def _with_pillow(image: Image.Image) -> np.ndarray:
+    if image.mode[0] not in "IF":
+        return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    deep = np.array(image)  # convert() would clip these to 255
+    opacity = [(deep != image.info["transparency"]).astype(np.uint8) * 255] if "transparency" in image.info else []
+    return np.dstack([_to_eight_bits(deep)] * 3 + opacity)
+
+
+def _upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
+    mirrored = pixels[:, ::-1] if orientation in (2, 4, 5, 7) else pixels
+    return np.rot90(mirrored, {3: 2, 4: 2, 5: 1, 6: -1, 7: -1, 8: 1}.get(orientation, 0))  # type: ignore[call-overload]
+
+
+def open_image(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Image.Image:
+    """The header alone, with the size checked."""
+    Image.init()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(content), formats=[each for each in _FORMATS if each in Image.OPEN])
+    except Image.DecompressionBombError:
+        raise MelbookError(f"{name} is over the limit of {min(max_pixels, MAX_PIXELS):,} pixels.") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        raise MelbookError(
+            f"{name} is {'broken, or not an image in a known format' if content else 'empty'}."
+        ) from error
+    if image.width * image.height > max_pixels:
+        raise MelbookError(f"{name} is {image.width}x{image.height}, over the limit of {max_pixels:,} pixels.")
+    return image
+
+
+def _decode(content: bytes, name: str, allow_truncated: bool, max_pixels: int) -> np.ndarray:
+    if content.startswith(b"\xff\xd8") and _jpeg_is_cut_off(content):
+        if not allow_truncated:
+            raise MelbookError(f"{name} is cut off. Copy it again, or pass allow_truncated=True to take what is there.")
+        content += _END_OF_JPEG
+    image = open_image(content, name, max_pixels)
+    is_plain = image.mode in ("L", "RGB", "RGBA", "I;16") and "transparency" not in image.info
+    try:
+        by_opencv = is_plain and image.format in ("JPEG", "MPO", "PNG") and b"acTL" not in content[:4096]
+        pixels = _with_opencv(content) if by_opencv else _with_pillow(image)
+        # Asking a PNG decodes all of it. A TIFF was turned as it loaded, and has lost its tag by now.
+        might_say = image.format != "PNG" or b"eXIf" in content
+        return _upright(pixels, image.getexif().get(_ORIENTATION) if might_say else None)
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise MelbookError(f"{name} is cut off or damaged: {error}.") from error
+
+
+def on_white(pixels: np.ndarray) -> np.ndarray:
+    if pixels.shape[2] == 3:
+        return pixels
+    opacity = pixels[..., 3:].astype(np.uint16)
+    return ((pixels[..., :3] * opacity + 255 * (255 - opacity) + 127) // 255).astype(np.uint8)
+
+
+def read_image(
+    source: Source,
+    *,
+    alpha: Literal["white", "keep", "drop"] = "white",
+    allow_truncated: bool = False,
+    max_pixels: int = MAX_PIXELS,
+    name: str | None = None,
+    timeout: float = 30.0,
+    storage_options: dict[str, Any] | None = None,
+) -> np.ndarray:
+    """Upright, contiguous RGB `uint8` `(height, width, 3)`. Of an animation, the first frame.
+
+    Transparency goes on white, is dropped, or with `keep` is a fourth channel where the file has any.
+    `allow_truncated` accepts part of a JPEG. `name` is what errors call the source. Colour profiles are not applied.
+    """
+    check_choice("alpha", alpha, ("white", "keep", "drop"))
+    with open_source(source, timeout=timeout, storage_options=storage_options) as stream:
+        pixels = _decode(stream.read(), name or source_name(source), allow_truncated, max_pixels)
+    pixels = on_white(pixels) if alpha == "white" else pixels[..., :3] if alpha == "drop" else pixels
+    return pixels if pixels.flags.c_contiguous and min(pixels.strides) > 0 else pixels.copy()
+
+
+def read_image_tensor(source: Source, **options: Any) -> "Tensor":
+    """`read_image` as a `(1, channels, height, width)` uint8 tensor."""
+    import torch
+
+    return torch.from_numpy(read_image(source, **options)).permute(2, 0, 1)[None].contiguous()
+
+
+def looks_like_image(head: bytes) -> bool:
+    return (
+        re.match(rb"\xff\xd8|\x89PNG|GIF8|BM|II\*|MM\0|P[1-6]\s|RIFF....WEBP|....ftypavi[fs]", head, re.S) is not None
+    )
+
+
+def check_image_name(path: PathLike) -> str:
+    """The format that a name's ending asks for."""
+    kind = Image.registered_extensions().get(Path(path).suffix.lower(), "")
+    if kind not in _FORMATS:
+        raise MelbookError(f"{path} must end in one of: {', '.join(sorted(IMAGE_SUFFIXES))}.")
+    return kind
+
+
+def write_image(path: PathLike, pixels: np.ndarray) -> None:
+    """Write RGB or RGBA `uint8` in the format of the name's ending."""
+    kind = check_image_name(path)
+    if pixels.shape[2:] == (4,) and kind in ("JPEG", "PPM", "BMP"):
+        if pixels[..., 3].min() < 255:
+            raise MelbookError(f"{path} cannot hold this image's transparency. Name a .png or .webp file.")
+        pixels = pixels[..., :3]
+    with atomic_path(path) as partial:
+        Image.fromarray(pixels).save(partial, kind, **({"quality": 95} if kind in ("JPEG", "WEBP", "AVIF") else {}))
+
+
+def list_images(folder: PathLike) -> list[Path]:
+    """The images under a folder, in natural order, without hidden files or macOS's `._` copies."""
+    return list_files(folder, IMAGE_SUFFIXES)
+
+
+def resized(pixels: np.ndarray, scale: float) -> np.ndarray:
+    size = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
+    return np.array(Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.LANCZOS))
+
+
+def at_most(pixels: np.ndarray, side: int | None) -> np.ndarray:
+    """Shrunk, if need be, until the shorter side is `side`."""
+    return resized(pixels, side / min(pixels.shape[:2])) if side and min(pixels.shape[:2]) > side else pixels

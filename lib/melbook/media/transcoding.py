@@ -1,0 +1,162 @@
+"""Change every frame of a video or animation, and keep the rest."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image, ImageSequence
+from tqdm.auto import tqdm
+
+from melbook.errors import MelbookError, warn
+from melbook.files.writing import atomic_path
+from melbook.media.ffmpeg import open_container
+from melbook.media.video import check_whole, picture_track, upright_pixels
+
+Change = Callable[[np.ndarray], np.ndarray]
+CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
+ANIMATIONS = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
+MAX_ANIMATION_PIXELS = 500_000_000
+_COPIED_SOUND = {
+    "webm": ("opus", "vorbis"),
+    "mp4": ("aac", "mp3", "mp3float", "ac3", "alac"),
+    "mov": ("aac", "mp3", "mp3float", "ac3", "alac"),
+}
+
+
+def map_animation(image: Image.Image, name: str, out: Path, change: Change, start: float, end: float) -> None:
+    """Each frame keeps its duration and transparency, and the whole its loop count."""
+    if out.suffix.lower() not in ANIMATIONS:
+        raise MelbookError(f"{name} is an animation, so {out} must end in one of: {', '.join(ANIMATIONS)}.")
+    frames, durations, time, loop = [], [], 0.0, image.info.get("loop")
+    try:
+        count = getattr(image, "n_frames", 1)
+        if image.width * image.height * count > MAX_ANIMATION_PIXELS:
+            raise MelbookError(f"{name} has more than {MAX_ANIMATION_PIXELS:,} pixels in all. Save it as a video.")
+        for frame in tqdm(ImageSequence.Iterator(image), out.name, count, unit="frame", delay=1):
+            pixels, duration = np.array(frame.convert("RGBA")), frame.info.get("duration", 100)
+            if start <= time / 1000 < end:
+                frames.append(Image.fromarray(change(pixels)))
+                durations.append(duration)
+            time += duration
+    except (OSError, ValueError, EOFError, IndexError) as error:
+        raise MelbookError(f"{name} is cut off or damaged: {error}.") from error
+    if not frames:
+        raise MelbookError(f"{name} has no frames from {start:g} s on.")
+    kind = ANIMATIONS[out.suffix.lower()]
+    options: dict[str, Any] = ({"disposal": 2} if kind == "GIF" else {}) | ({} if loop is None else {"loop": loop})
+    with atomic_path(out) as partial:
+        frames[0].save(partial, kind, save_all=True, append_images=frames[1:], duration=durations, **options)
+
+
+class _Sound:
+    """Copies a track's packets where the container takes its codec, and encodes it again otherwise."""
+
+    def __init__(self, output: Any, track: Any, kind: str) -> None:
+        self.copies = track.codec_context.name in _COPIED_SOUND.get(kind, (track.codec_context.name,))
+        if self.copies:
+            self.stream = output.add_stream_from_template(track)
+        else:
+            layout = "mono" if track.channels == 1 else "stereo"
+            self.stream = output.add_stream("libopus" if kind == "webm" else "aac", rate=48_000, layout=layout)
+
+    def packets(self, packet: Any, start: float, end: float, whole: bool) -> Iterator[Any]:
+        for item in [packet] if self.copies else packet.decode():
+            if item.pts is None or not (whole or start <= item.pts * item.time_base < end):
+                continue
+            item.pts -= round(start / item.time_base)
+            if self.copies:
+                item.dts, item.stream = item.pts, self.stream
+            yield from [item] if self.copies else self.stream.encode(item)
+
+
+class _Pictures:
+    def __init__(self, output: Any, track: Any, kind: str) -> None:
+        import av
+
+        codec = "libvpx-vp9" if kind == "webm" else "libx264" if "libx264" in av.codecs_available else "libopenh264"
+        # Without B-frames, a frame's time in the file is its own, however uneven the timing.
+        options = {"crf": "24", "b": "0"} if kind == "webm" else {"crf": "18", "bf": "0"}
+        self.stream = output.add_stream(codec, rate=track.guessed_rate or 25, options=options)
+        self.stream.time_base = self.stream.codec_context.time_base = Fraction(1, 90_000)
+        self.stream.codec_context.colorspace = 6  # BT.601, which the conversion from RGB uses
+        self._aspect, self._durations, self.count = track.sample_aspect_ratio, {}, 0  # type: ignore[var-annotated]
+
+    def encode(self, pixels: np.ndarray, time: float, duration: float, turned: bool) -> Iterator[Any]:
+        import av
+
+        stream = self.stream
+        if not self.count:
+            stream.height, stream.width = pixels.shape[:2]
+            stream.pix_fmt = "yuv444p" if stream.height % 2 or stream.width % 2 else "yuv420p"
+            if self._aspect:
+                stream.codec_context.sample_aspect_ratio = 1 / self._aspect if turned else self._aspect
+        frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+        frame.pts, frame.time_base, self.count = round(time * 90_000), Fraction(1, 90_000), self.count + 1
+        self._durations[frame.pts] = round(duration * 90_000)
+        return self.timed(stream.encode(frame))
+
+    def timed(self, packets: list[Any]) -> Iterator[Any]:
+        for packet in packets:
+            packet.duration = self._durations.pop(packet.pts, 0)
+            yield packet
+
+
+def _transcode(source: Any, output: Any, name: str, kind: str, change: Change, start: float, end: float) -> None:
+    track = picture_track(source, name)
+    if others := [each.type for each in source.streams if each.type == "subtitle"]:
+        warn(f"{name}: its {len(others)} subtitle track(s) are left out.")
+    pictures, sounds = (
+        _Pictures(output, track, kind),
+        {each.index: _Sound(output, each, kind) for each in source.streams.audio},
+    )
+    origin, whole = max(0, source.start_time or 0) / 1e6, start == 0 and end == np.inf
+    first, last, seen = origin + start, origin + end, 0.0
+    usual = 1 / float(track.guessed_rate or 25)
+    if start > 0:
+        source.seek(int(first / track.time_base), stream=track)
+    waiting: list[Any] = []  # the file's header needs the first picture's size, and sound may come before it
+    with tqdm(desc=Path(name).name, total=track.frames or None if whole else None, unit="frame", delay=1) as bar:
+        for packet in source.demux(track, *source.streams.audio):
+            if packet.stream.index in sounds:
+                waiting += sounds[packet.stream.index].packets(packet, first, last, whole)
+            for frame in packet.decode() if packet.stream.index == track.index else ():
+                time, duration = (
+                    seen if frame.time is None else frame.time,
+                    float((frame.duration or 0) * track.time_base) or usual,
+                )
+                seen = time + duration
+                if first - 1e-6 <= time < last - 1e-6:
+                    waiting += pictures.encode(
+                        change(upright_pixels(frame)), max(0, time - first), duration, frame.rotation % 180 != 0
+                    )
+                    bar.update()
+            if pictures.count:
+                output.mux(waiting)
+                waiting.clear()
+            if seen > last + 2:
+                break
+        else:
+            if seen:
+                check_whole(source, track, seen - origin, name)
+    if not pictures.count:
+        raise MelbookError(f"{name} has no frames from {start:g} s on.")
+    output.mux(
+        [
+            *pictures.timed(pictures.stream.encode()),
+            *(each for sound in sounds.values() if not sound.copies for each in sound.stream.encode()),
+        ]
+    )
+
+
+def map_video(stream: IO[bytes], name: str, out: Path, change: Change, start: float, end: float) -> None:
+    """One frame at a time. A rotated video comes out with its frames upright. `out` appears only once it is whole."""
+    import av
+
+    kind = CONTAINERS.get(out.suffix.lower())
+    if kind is None:
+        raise MelbookError(f"{name} is a video, so {out} must end in one of: {', '.join(CONTAINERS)}.")
+    with open_container(stream, name, "an image or a video") as source, atomic_path(out) as partial:  # noqa: SIM117
+        with av.open(str(partial.absolute()), "w", format=kind) as output:
+            _transcode(source, output, name, kind, change, start, end)

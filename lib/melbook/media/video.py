@@ -1,0 +1,91 @@
+"""Frames from a video."""
+
+import bisect
+from typing import Any
+
+import numpy as np
+
+from melbook.errors import MelbookError, check_positive
+from melbook.files.sources import Source, open_source, source_name
+from melbook.media.ffmpeg import declared_seconds, open_container
+from melbook.media.images import MAX_PIXELS, at_most
+
+
+def picture_track(container: Any, name: str) -> Any:
+    """The first video track that is not an album cover."""
+    tracks = [
+        track for track in container.streams.video if not track.disposition & type(track.disposition).attached_pic
+    ]
+    if not tracks:
+        raise MelbookError(f"{name} has no video track.")
+    if tracks[0].width * tracks[0].height > MAX_PIXELS:
+        raise MelbookError(f"{name} has frames over the limit of {MAX_PIXELS:,} pixels.")
+    return tracks[0]
+
+
+def upright_pixels(frame: Any) -> np.ndarray:
+    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)).copy()
+
+
+def check_whole(container: Any, track: Any, seconds_seen: float, name: str) -> None:
+    declared = declared_seconds(container, track) or 0
+    if seconds_seen < declared * 0.98 - 0.25:
+        raise MelbookError(
+            f"{name} is cut off: it ends at {seconds_seen:.1f} s of the {declared:.1f} s that it declares."
+        )
+
+
+def _index(container: Any, track: Any, name: str) -> tuple[list[int], list[int]]:
+    """The time stamps of all frames and of the key frames, read without decoding."""
+    stamps, keys, end = [], [], 0
+    for packet in container.demux(track):
+        stamp = packet.dts if packet.pts is None else packet.pts
+        if packet.size and stamp is not None and not packet.is_discard:
+            stamps.append(stamp)
+            keys += [stamp] * packet.is_keyframe
+            end = max(end, stamp + (packet.duration or 0))
+    if not stamps:
+        raise MelbookError(f"{name} is cut off or empty: it has no frames.")
+    check_whole(container, track, float((end - min(stamps)) * track.time_base), name)
+    return sorted(stamps), sorted(keys)
+
+
+def read_frames(
+    source: Source,
+    count: int = 8,
+    *,
+    seed: int | None = None,
+    side: int | None = None,
+    timeout: float = 30.0,
+    storage_options: dict[str, Any] | None = None,
+) -> np.ndarray:
+    """Upright RGB `uint8` `(count, height, width, 3)`, in time order. A video with fewer frames repeats some.
+
+    The video is cut into `count` equal stretches. Each gives its middle frame, or a random one if `seed` is given.
+    `side` shrinks larger frames until their shorter side is that long.
+    """
+    check_positive(count=count)
+    name = source_name(source)
+    with open_source(source, timeout=timeout, storage_options=storage_options) as stream:
+        with open_container(stream, name, "a video") as container:
+            stamps, keys = _index(container, picture_track(container, name), name)
+        within = np.full(count, 0.5) if seed is None else np.random.default_rng(seed).random(count)
+        places = ((np.arange(count) + within) * len(stamps) / count).astype(int)
+        stream.seek(0)
+        with open_container(stream, name, "a video") as container:
+            track, frames, frame, position = picture_track(container, name), [], None, -1
+            can_seek = any(kind in container.format.name for kind in ("mov", "matroska"))
+            decoded = container.decode(track)
+            for place in places:
+                if can_seek and bisect.bisect(keys, stamps[place]) > bisect.bisect(keys, stamps[max(0, position)]):
+                    container.seek(stamps[place], stream=track)
+                    decoded = container.decode(track)
+                while position < place and (following := next(decoded, None)) is not None:
+                    frame = following
+                    position = bisect.bisect_left(stamps, frame.pts) if can_seek else position + 1
+                if frame is None or position < place - 2:
+                    raise MelbookError(f"{name} is cut off or damaged: frame {place} cannot be decoded.")
+                frames.append(at_most(upright_pixels(frame), side))
+    if len({each.shape for each in frames}) > 1:
+        raise MelbookError(f"{name} changes size part-way, so its frames cannot be stacked.")
+    return np.stack(frames)

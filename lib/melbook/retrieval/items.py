@@ -1,0 +1,112 @@
+"""Annotated media, grouped so that each item has all its captions."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import xxhash
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from melbook.corpus.manifest import as_records
+from melbook.corpus.records import Record
+from melbook.errors import MelbookError, first_few, warn
+from melbook.features.fbank_presets import fbank_features
+from melbook.text.captions import clean_caption
+
+_SIDE, _FRAMES = 64, 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RetrievalItems:
+    """`features` has one tensor per record, if loaded: fbanks `(frames, 64)`, or pictures `(frames, 64, 64, 3)`."""
+
+    records: tuple[Record, ...]
+    features: tuple[Tensor, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __repr__(self) -> str:
+        return f"{len(self)} {self.records[0].media_type} items with {len(self.captions)} captions"
+
+    @property
+    def captions(self) -> list[str]:
+        """Cleaned, item by item."""
+        return [clean_caption(text) for record in self.records for text in record.texts]
+
+    @property
+    def owners(self) -> list[int]:
+        return [index for index, record in enumerate(self.records) for _ in record.texts]
+
+    def split(self, held_out: int = 100) -> tuple["RetrievalItems", "RetrievalItems"]:
+        """Items to train on, and `held_out` others. A hash of the first caption decides, so repeats fall together."""
+        if not 1 < held_out <= len(self) - 2:
+            raise MelbookError(
+                f"held_out is {held_out}, but with {len(self)} items it must be from 2 to {len(self) - 2}."
+            )
+        order = sorted(
+            range(len(self)),
+            key=lambda index: xxhash.xxh3_64_intdigest(clean_caption(self.records[index].texts[0]).encode()),
+        )
+        train, test = (
+            RetrievalItems(tuple(self.records[i] for i in part), tuple(self.features[i] for i in part if self.features))
+            for part in (order[held_out:], order[:held_out])
+        )
+        return train, test
+
+    def length_baseline(self) -> tuple[Tensor, Tensor]:
+        """Embeddings that know nothing but each item's length and each caption's, standardised, as angles on a
+        circle.
+        """
+
+        def on_circle(lengths: Sequence[int]) -> Tensor:
+            logs = torch.tensor(lengths).float().log1p()
+            angles = 0.4 * (logs - logs.mean()) / logs.std().clamp(min=1e-3)
+            return torch.stack([angles.cos(), angles.sin()], dim=1)
+
+        return on_circle([len(each) for each in self.features]), on_circle([len(each) for each in self.captions])
+
+
+def _features(record: Record) -> Tensor | str:
+    try:
+        if not record.paths or not record.texts:
+            raise MelbookError(f"{record.id} has no file or no caption.")
+        if record.media_type != "audio":
+            return torch.from_numpy(
+                np.stack([ImageOps.fit(Image.fromarray(each), (_SIDE, _SIDE)) for each in record.pictures(_FRAMES)])
+            )
+        fbank = fbank_features(record.sound(), "internvideo2")
+        return fbank.values[: max(1, fbank.length)].half()
+    except MelbookError as error:
+        return str(error)
+
+
+def load_items(source: Any, *, features: bool = True) -> RetrievalItems:
+    """From anything that `read_manifest` takes.
+
+    Rows that name the same media become one item, at the first one's place.
+
+    With `features`, the media is read, and an item that cannot be is left out with a warning.
+    """
+    grouped: dict[object, Record] = {}
+    for record in as_records(source):
+        key = (record.paths or record.id, record.start, record.end)
+        grouped[key] = replace(grouped[key], texts=grouped[key].texts + record.texts) if key in grouped else record
+    records = tuple(grouped.values())
+    if not features:
+        return RetrievalItems(records)
+    if len({record.media_type == "audio" for record in records}) > 1:
+        raise MelbookError("The items mix sound with pictures. Give retrieval one or the other.")
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        loaded = list(pool.map(_features, records))
+    kept = [(record, each) for record, each in zip(records, loaded, strict=True) if isinstance(each, Tensor)]
+    failures = [each for each in loaded if isinstance(each, str)]
+    if not kept:
+        raise MelbookError(f"No item can be used. {first_few(failures, 2)}")
+    for failure in failures:
+        warn(f"{failure} It is left out.")
+    return RetrievalItems(tuple(record for record, _ in kept), tuple(each for _, each in kept))

@@ -1,0 +1,68 @@
+"""Whether a difference between runs is more than their seeds'."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from melbook.errors import MelbookError, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _text(value: Any) -> str:
+    return json.dumps(value, sort_keys=True) if isinstance(value, dict | list) else str(value)
+
+
+def differing_parameters(runs: "pd.DataFrame") -> list[str]:
+    """The parameters that are not the same in all rows of a `list_runs` table."""
+    return [name for name in runs.attrs["parameters"] if runs[name].map(_text).nunique() > 1]
+
+
+def settings_of(runs: "pd.DataFrame") -> list[str]:
+    """A label for each run, from its differing parameters other than the seed."""
+    names = [name for name in differing_parameters(runs) if name != "seed"]
+    return [", ".join(f"{name}={_text(row[name])}" for name in names) or "all runs" for row in runs.to_dict("records")]
+
+
+def compare_groups(runs: "pd.DataFrame", metric: str, *, higher_is_better: bool = False) -> list[dict[str, Any]]:
+    """A row per setting, the best first: the mean and spread of `metric` over seeds, and a verdict against the best.
+
+    A gap exceeds the spread when Welch's t-test gives p under 0.05, after Bonferroni's correction for all the pairs.
+    """
+    import pandas as pd
+    from scipy import stats
+
+    if metric not in runs:
+        raise MelbookError(f"No run has the metric {metric!r}.{suggestion(metric, runs.columns)}")
+    values = pd.to_numeric(runs[metric], errors="coerce").where(runs["status"] == "completed")
+    groups = values.groupby(pd.Series(settings_of(runs), index=runs.index)).agg(["count", "mean", "std", "size"])
+    groups = groups.sort_values("mean", ascending=not higher_is_better)
+    best, pairs, rows = groups.iloc[0], max(1, len(groups) * (len(groups) - 1) // 2), []
+    for setting, group in groups.iterrows():
+        gap = abs(group["mean"] - best["mean"])
+        if not group["count"]:
+            verdict = "no completed run"
+        elif setting == groups.index[0]:
+            verdict = "best"
+        elif min(group["count"], best["count"]) < 2:
+            verdict = f"{gap:.3g} behind; one seed cannot show the spread"
+        else:
+            summaries = (each[name] for each in (group, best) for name in ("mean", "std", "count"))
+            p = (
+                stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue
+                if group["std"] or best["std"]
+                else float(not gap)
+            )
+            relation = "exceeds" if p * pairs < 0.05 else "within"
+            verdict = f"{gap:.3g} behind; {relation} the spread between seeds (p = {p:.2g})"
+        counts = {"runs": int(group["count"]), "left out": int(group["size"] - group["count"])}
+        rows.append(
+            {
+                "setting": setting,
+                **counts,
+                "mean": float(group["mean"]),
+                "spread": float(group["std"]),
+                "verdict": verdict,
+            }
+        )
+    return rows

@@ -1,0 +1,78 @@
+"""Send a sweep to Slurm, through submitit."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import submitit
+
+from melbook.errors import MelbookError
+from melbook.runs.grid import Combination
+from melbook.runs.signals import catching_stop_signals
+from melbook.runs.sweep_job import start_job, status_of
+
+_SECONDS_TO_SAVE = 60
+_MOST_REQUEUES = 20
+
+
+class _Task:
+    """The same job as on a laptop. Since that resumes by itself, being requeued needs no state."""
+
+    _process: subprocess.Popen[bytes] | None = None
+
+    def __call__(self, combination: Combination) -> None:
+        self._process = start_job(combination)
+        while self._process.poll() is None:  # not wait(), whose lock `checkpoint` would need, from a signal handler
+            time.sleep(0.2)
+        if status_of(combination) in ("interrupted", "running"):
+            time.sleep(_SECONDS_TO_SAVE)  # Slurm is taking the node: a result now would mark the job as finished
+
+    def checkpoint(self, combination: Combination) -> Any:
+        """submitit calls this on pre-emption, and shortly before the time limit."""
+        if self._process is not None:
+            self._process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_SECONDS_TO_SAVE)
+        return submitit.helpers.DelayedSubmission(_Task(), combination)
+
+
+def run_on_slurm(
+    waiting: list[Combination],
+    logs: Path,
+    jobs: int | None,
+    report: Callable[[Combination], None],
+    *,
+    partition: str | None = None,
+    minutes: int = 60,
+    gpus: int = 0,
+    cpus: int = 2,
+    cluster: str = "slurm",
+) -> None:
+    """Submit one job array and wait for it. Ctrl-C cancels it. `cluster="local"` is submitit's stand-in, for tests."""
+    if cluster == "slurm" and not shutil.which("sbatch"):
+        raise MelbookError("--slurm needs sbatch on PATH. Run this on the cluster's login node.")
+    executor = submitit.AutoExecutor(logs, cluster, slurm_max_num_timeout=_MOST_REQUEUES)
+    wishes = {"gpus_per_node": gpus, "slurm_partition": partition, "slurm_array_parallelism": jobs}
+    executor.update_parameters(
+        name="melbook",
+        timeout_min=minutes,
+        cpus_per_task=cpus,
+        **{key: value for key, value in wishes.items() if value},
+    )
+    try:
+        submitted = dict(zip(executor.map_array(_Task(), waiting), waiting, strict=True))
+    except submitit.core.utils.FailedJobError as error:
+        raise MelbookError(f"Slurm refused the sweep: {error}") from error
+    with catching_stop_signals() as received:
+        while submitted and not received:
+            for job in [job for job in submitted if job.done()]:
+                report(submitted.pop(job))
+            time.sleep(1)
+    for job in submitted:
+        job.cancel(check=False)
+    if received:
+        raise KeyboardInterrupt

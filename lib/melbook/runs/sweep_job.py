@@ -1,0 +1,50 @@
+"""One combination of a sweep, in a process of its own: start it, or take it up where it stopped."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from melbook.errors import MelbookError
+from melbook.files.writing import to_json_value, write_json
+from melbook.runs.grid import Combination
+from melbook.runs.notebooks import read_notebook
+from melbook.runs.record import METRICS_LOG, RECORD, SOURCE_COPY, read_record
+from melbook.runs.runner import resume_run, run_notebook
+
+
+def status_of(combination: Combination) -> str:
+    """The run's status, or `not started`."""
+    with suppress(MelbookError):
+        return str(read_record(combination.folder)["status"])
+    return "not started"
+
+
+def start_job(combination: Combination, environment: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
+    """In a session of its own, so that it hears of a Ctrl-C once, from its parent."""
+    job = json.dumps(to_json_value([combination.notebook, combination.parameters, combination.folder]))
+    command = [sys.executable, "-P", "-c", "from melbook.runs.sweep_job import main; main()", job]
+    return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
+
+
+def main() -> None:
+    notebook, parameters, name = json.loads(sys.argv[1])
+    folder = Path(name)
+    try:
+        if not (folder / RECORD).exists():
+            for leftover in (
+                folder / METRICS_LOG,
+                *folder.glob(f".{RECORD}.*"),
+            ):  # from a kill as the run was being made
+                leftover.unlink(missing_ok=True)
+            run_notebook(notebook, parameters, out=folder, quiet=True)
+        elif (status := read_record(folder)["status"]) != "completed":
+            if status == "failed" or not (folder / SOURCE_COPY).exists():  # the notebook may have been mended since
+                write_json(folder / SOURCE_COPY, read_notebook(notebook).content)
+            resume_run(folder, quiet=True)
+    except MelbookError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

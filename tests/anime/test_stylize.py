@@ -1,0 +1,99 @@
+from http.server import SimpleHTTPRequestHandler
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from helpers import cli, serving
+from melbook import MelbookError
+from melbook.anime import Generator, inputs, save_generator, stylize
+from melbook.media import read_audio, read_frames, read_image, write_image
+from videos import write_video
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (9, 14, 4), np.uint8)
+
+
+@pytest.fixture(autouse=True)
+def weights(in_empty_folder):
+    save_generator(Generator(width=2), "g.safetensors")
+
+
+def run(source, out, *flags):
+    return cli("stylize", source, "--weights", "g.safetensors", "--out", out, *flags)
+
+
+def test_a_folder_goes_on_past_a_bad_file_and_changes_no_input(capsys):
+    write_image("in/sub/a.png", PIXELS)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(PIXELS[..., :3]).save("in/turned.jpg", exif=exif)
+    Path("in/bad.jpg").write_bytes(b"\xff\xd8 no"), Path("in/._a.png").touch()
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    for _ in range(2):
+        assert run("in", "in/out") == 1 and "bad.jpg" in capsys.readouterr().err
+    assert sorted(str(path) for path in Path("in/out").rglob("*.*")) == ["in/out/sub/a.png", "in/out/turned.jpg"]
+    assert np.array_equal(read_image("in/out/sub/a.png", alpha="keep")[..., 3], PIXELS[..., 3])
+    assert Image.open("in/out/turned.jpg").size == (9, 14)
+    assert [
+        run("in", "in"),
+        run("in/turned.jpg", "in"),
+        run("in/turned.jpg", "g.safetensors"),
+        run("in/sub/a.png", "a.jpg"),
+    ] == [2] * 4
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_url_and_a_release_name(monkeypatch):
+    write_image("a.png", PIXELS)
+    save_generator(Generator("v1"), "v1.0/generator_hayao.pth", upstream=True)
+    with serving(SimpleHTTPRequestHandler) as server:
+        monkeypatch.setenv("MELBOOK_RELEASES", server)
+        assert cli("stylize", f"{server}/a.png", "--weights", "HAYAO", "--out", "out") == 0
+    assert read_image("out/a.png").shape == (9, 14, 3)
+
+
+def test_a_gif_keeps_its_timing():
+    frames = [Image.new("RGB", (9, 7), (80 * index, 9, 9)) for index in range(3)]
+    frames[0].save("a.gif", save_all=True, append_images=frames[1:], duration=[50, 200, 90], loop=3)
+    assert run("a.gif", "b.gif", "--strength", 0.5) == 0
+    with Image.open("b.gif") as result:
+        assert (result.size, result.info["loop"]) == ((9, 7), 3)
+        assert [result.seek(index) or result.info["duration"] for index in range(result.n_frames)] == [50, 200, 90]
+
+
+def frame_times(path):
+    with av.open(path) as container:
+        return [frame.time for frame in container.decode(video=0)]
+
+
+@pytest.mark.parametrize("out", ["b.mp4", "b.mkv", "b.webm"])
+def test_a_video_keeps_its_sound_uneven_timing_and_rotation(out):
+    write_video("a.mp4", 12, rotation=90, times=[0, 40, 80, 300, 340, 500, 700, 740, 900, 950, 1000, 1100])
+    assert run("a.mp4", out, "--strength", 0) == 0
+    assert np.diff(frame_times(out)) == pytest.approx(np.diff(frame_times("a.mp4")), abs=2e-3)
+    assert np.abs(read_frames(out, 4).astype(float) - read_frames("a.mp4", 4)).mean() < 4
+    assert read_audio(out).seconds == pytest.approx(1.2, abs=0.06)
+    if out == "b.mp4":
+        assert np.array_equal(read_audio(out).samples, read_audio("a.mp4").samples)
+
+
+def test_part_of_a_video_at_an_odd_size():
+    assert run(write_video("a.mp4"), "b.mp4", "--start", 1, "--end", 2.5, "--strength", 0, "--longest-side", 25) == 0
+    frames = read_frames("b.mp4", 15)
+    assert frames.shape == (15, 17, 25, 3) and frames[:, -2, -2, 1].tolist() == pytest.approx(range(80, 200, 8), abs=4)
+    assert frame_times("b.mp4") == pytest.approx(np.arange(15) / 10, abs=1e-3) and read_audio(
+        "b.mp4"
+    ).seconds == pytest.approx(1.5, abs=0.06)
+
+
+def test_a_failure_leaves_no_short_video(monkeypatch):
+    Path("cut.mp4").write_bytes(Path(write_video("a.mp4", movflags="faststart")).read_bytes()[:-12_000])
+    with pytest.raises(MelbookError, match="cut off"):
+        stylize("cut.mp4", "b.mp4", "g.safetensors")
+    calls = iter(range(20, -1, -1))
+    monkeypatch.setattr(inputs, "stylize_image", lambda pixels, **_: pixels[: 32 + 0 // next(calls)])
+    with pytest.raises(ZeroDivisionError):
+        stylize("a.mp4", "b.mp4", "g.safetensors")
+    assert {path.name for path in Path().iterdir()} == {"a.mp4", "cut.mp4", "g.safetensors"}

@@ -1,0 +1,54 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+from melbook import MelbookError
+from melbook.audit import audit_corpus, plant_faults
+from melbook.corpus import demo_corpus, read_manifest
+from videos import write_video
+
+
+def kinds(audit):
+    return {(Path(audit.records[finding.index].id).stem, finding.kind) for finding in audit.findings}
+
+
+def test_planted_faults_are_found_and_good_clips_are_not_flagged():
+    planted = plant_faults(read_manifest(demo_corpus())[:200], "spoiled", each=4)
+    audit = audit_corpus(planted.train, test=planted.test)
+    scores = planted.score(audit)
+    assert scores.pop("false_alarms") <= 0.02 and set(scores.values()) == {1}, scores
+    clean, _ = audit.write("out")
+    assert read_manifest(clean) == audit.clean() and audit.symbol_counts["AH0"] > 100
+    with pytest.raises(MelbookError, match="overwrite"):
+        audit_corpus(clean, speech=False).write("out")
+
+
+def test_a_small_corpus_says_what_was_not_checked(small_folder):
+    audit = audit_corpus(small_folder, test=read_manifest(small_folder)[:1])
+    assert kinds(audit) == {("demo_0001", "leak")} and "needs 60 clips" in repr(audit)
+
+
+def test_images_and_video():
+    cat = Image.fromarray(data.chelsea())
+    cat.save("cat.png"), cat.resize((200, 133)).save("copy.jpg"), Image.fromarray(data.coffee()).save("cup.jpg")
+    Image.fromarray(np.full((9, 9, 3), 99, np.uint8)).save("flat.png")
+    Path("half.jpg").write_bytes(Path("cup.jpg").read_bytes()[:9000])
+    write_video("a.mp4"), write_video("b.mkv"), write_video("other.mp4", rotation=180)
+    names = ["cat.png", "copy.jpg", "cup.jpg", "flat.png", "half.jpg", "=1+1.jpg", "a.mp4", "b.mkv", "other.mp4"]
+    Path("list.csv").write_text(
+        "file,caption\n" + "".join(f"{name},one\n" for name in names) + "cat.png,another caption\n"
+    )
+    audit = audit_corpus("list.csv")
+    assert kinds(audit) == {
+        ("copy", "duplicate"),
+        ("flat", "blank"),
+        ("half", "broken"),
+        ("=1+1", "missing"),
+        ("b", "duplicate"),
+    }
+    with audit.write(".")[1].open(newline="") as file:
+        assert "'=1+1.jpg" in [row["id"] for row in csv.DictReader(file)]

@@ -1,0 +1,87 @@
+"""Every notebook runs through papermill, with tiny parameters and no network."""
+
+import ast
+import json
+
+import pytest
+
+from melbook.corpus import demo_corpus, read_manifest, write_manifest
+from melbook.runs import read_record, run_notebook
+from melbook.runs.notebooks import cell_source, course_notebooks, has_tag, read_notebook
+
+CORPUS = object()
+# For each notebook: its parameters, and a metric that it must record.
+TINY = {
+    "train_voice": ({"corpus": CORPUS, "steps": 3}, "length_ratio"),
+    "spectrograms": ({"seconds": 1}, "resynthesis_error"),
+    "fbank": ({}, "gap_to_librosa"),
+    "audit_corpus": ({"limit": 40}, "clipped"),
+    "batches_and_layers": ({"corpus": CORPUS}, "padding_bucketed"),
+    "attention": ({"corpus": CORPUS, "steps": 3, "hard_sentences": ["Yes.", "No, no."]}, "monotonicity"),
+    "checkpoints": ({}, "elements"),
+    "compare_runs": ({"demo_corpus": CORPUS, "demo_steps": 2, "demo_seeds": 1}, "best_mean"),
+    "retrieval": ({"manifest": CORPUS, "held_out": 4, "steps": 3}, "text_to_media_recall@1"),
+    "stylize": ({"limit": 1}, "mean_change"),
+    "train_style": ({"steps": 3, "options": {"perceptual": "random", "width": 2}}, "style_distance_after"),
+    "template": ({"corpus": CORPUS, "steps": 3}, "matched"),
+    "benchmarks/voice": ({"corpus": CORPUS, "minutes": 0.01, "seeds": [0], "recogniser": None}, "run_gigabytes"),
+    "benchmarks/tacotron_speed": (
+        {"batch_size": 2, "tokens": 4, "frames": 3, "repeats": 1},
+        "training_seconds_melbook",
+    ),
+    "benchmarks/checkpoint_speed": ({"megabytes": 1, "tensors": 2, "files": 2, "repeats": 1}, "average_gigabytes"),
+    "benchmarks/fbank_speed": ({"limit": 2, "repeats": 1, "long_minutes": 0.1}, "melbook"),
+    "benchmarks/audit_recall": ({"corpus": "forty", "each": 2}, "false_alarms"),
+    "benchmarks/runner_overhead": ({"repeats": 1, "listed": 2}, "added_seconds"),
+    "benchmarks/throughput": ({"corpus": CORPUS, "steps": 2}, "tacotron2"),
+    "benchmarks/stylize_speed": ({"side": 16, "large": (20, 12), "repeats": 1}, "large_gigabytes"),
+    "benchmarks/retrieval_scale": ({"count": 50}, "gigabytes"),
+}
+NEEDS_A_DOWNLOAD = "tools/make_corpus"
+
+
+def test_no_notebook_is_left_out():
+    assert set(course_notebooks()) == {*TINY, NEEDS_A_DOWNLOAD}
+
+
+@pytest.mark.parametrize("name", TINY)
+def test_it_runs(name, small_folder):
+    parameters, metric = TINY[name]
+    if parameters.get("corpus") == "forty":
+        write_manifest("forty.jsonl", read_manifest(demo_corpus())[:40])
+        parameters = parameters | {"corpus": "forty.jsonl"}
+    folder = run_notebook(name, {key: small_folder if value is CORPUS else value for key, value in parameters.items()})
+    record = read_record(folder)
+    assert record["status"] == "completed", record["error"]
+    assert metric in record["metrics"]
+    outputs = [
+        output
+        for cell in json.loads((folder / "output.ipynb").read_text())["cells"]
+        for output in cell.get("outputs", [])
+    ]
+    assert len(outputs) < 40
+    if "/" not in name:
+        assert "data:image/" in (folder / "report.html").read_text()
+        assert not [output for output in outputs if "Warning" in "".join(output.get("text", ""))]
+
+
+@pytest.mark.slow
+def test_the_corpus_can_be_made_again():
+    pytest.importorskip("piper")
+    folder = run_notebook(NEEDS_A_DOWNLOAD, {"limit": 2})
+    assert [record.texts for record in read_manifest(folder / "corpus")] == [
+        record.texts for record in read_manifest(demo_corpus())[:2]
+    ]
+    assert read_manifest(folder / "corpus")[0].sound().seconds > 2
+
+
+@pytest.mark.parametrize("name", course_notebooks())
+def test_every_parameter_is_explained_and_used(name):
+    notebook = read_notebook(name)
+    cells = [
+        cell for cell in notebook.content["cells"] if cell["cell_type"] == "code" and not has_tag(cell, "parameters")
+    ]
+    nodes = [node for cell in cells for node in ast.walk(ast.parse(cell_source(cell)))]
+    used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    assert notebook.parameters and set(notebook.parameters) <= used
+    assert all(parameter.help for parameter in notebook.parameters.values())

@@ -1,0 +1,107 @@
+"""What a release offered, and what it stored, must go on working. Run this file to pin new public names."""
+
+import dataclasses
+import importlib
+import inspect
+import pkgutil
+import re
+import shutil
+from pathlib import Path
+
+import click
+import numpy as np
+import pytest
+import torch
+
+import melbook
+from melbook.anime import load_generator
+from melbook.checkpoint import load_checkpoint
+from melbook.cli import commands
+from melbook.runs import list_runs, read_history, read_record, resume_run
+from melbook.runs.notebooks import course_notebooks, read_notebook
+from melbook.speech import load_voice
+
+PINNED, STORED = Path(__file__).with_name("public_interface.txt"), Path(__file__).with_name("stored")
+
+
+def public_names():
+    packages = [f"melbook.{each.name}" for each in pkgutil.iter_modules(melbook.__path__) if each.ispkg]
+    for module in map(importlib.import_module, ["melbook", *packages]):
+        yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in module.__all__)
+
+
+def arguments(name, function):
+    """One line each, so that an argument can be added without changing a pinned line."""
+    yield name
+    for place, each in enumerate(
+        each for each in inspect.signature(function).parameters.values() if each.name != "self"
+    ):
+        where = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f"{place}:"
+        yield f"{name}({where}{each.name}{'' if each.default is each.empty else f'={each.default!r}'})"
+
+
+def python_interface():
+    for name, value in public_names():
+        is_plain = not callable(value) or (inspect.isclass(value) and issubclass(value, Exception))
+        yield from [name] if is_plain else arguments(name, value)
+        for member, method in vars(value).items() if inspect.isclass(value) and not is_plain else ():
+            if not member.startswith("_") and not (
+                dataclasses.is_dataclass(value) and member in value.__dataclass_fields__
+            ):
+                yield from arguments(f"{name}.{member}", method) if inspect.isfunction(method) else [f"{name}.{member}"]
+
+
+def command_interface(command=commands, name="melbook"):
+    yield from (f"{name} {flag}" for parameter in command.params for flag in parameter.opts)
+    for child, each in command.commands.items() if isinstance(command, click.Group) else ():
+        yield from command_interface(each, f"{name} {child}")
+
+
+def interface():
+    notebooks = (
+        f"notebook {name}: {parameter}" for name in course_notebooks() for parameter in read_notebook(name).parameters
+    )
+    return {*python_interface(), *command_interface(), *notebooks}
+
+
+def test_nothing_public_has_gone_or_changed():
+    assert sorted(set(PINNED.read_text().splitlines()) - interface()) == []
+
+
+def test_everything_public_is_pinned_and_in_the_manual():
+    assert sorted(interface() - set(PINNED.read_text().splitlines())) == []
+    listed = set(re.findall(r"`(\w+)`", (PINNED.parents[1] / "docs/library.md").read_text()))
+    assert {name.rpartition(".")[2] for name, _ in public_names()} <= listed
+
+
+@pytest.mark.parametrize("model", ["duration", "transformer", "tacotron2"])
+def test_voices_of_version_1_speak_as_they_did(model):
+    mel = load_voice(STORED / f"voice-1-{model}.safetensors").speak("Ab, ba.", quiet=True).sentences[0].mel.values
+    np.testing.assert_allclose(mel[:8], np.load(STORED / "outputs.npz")[model], atol=1e-4)
+
+
+def test_a_generator_of_version_1_paints_as_it_did():
+    output = load_generator(STORED / "generator-1.safetensors")(torch.linspace(-1, 1, 192).view(1, 3, 8, 8))
+    np.testing.assert_allclose(output.detach(), np.load(STORED / "outputs.npz")["generator"], atol=1e-4)
+
+
+def test_a_checkpoint_of_version_1_opens_whole():
+    model = torch.nn.Linear(2, 1)
+    optimizer = torch.optim.Adam(model.parameters())
+    stored = load_checkpoint(
+        STORED / "checkpoint-1.safetensors", model, optimizer=optimizer, random_state=True
+    ).checkpoint
+    assert (stored.metadata["step"], stored.extras) == (1, {"data": Path("a"), "score": np.float32(0.5)})
+    assert optimizer.state[model.bias]["exp_avg"].item() == pytest.approx(0.1)
+
+
+@pytest.mark.filterwarnings("ignore:The results may differ")
+def test_a_run_of_version_1_is_listed_and_resumed():
+    shutil.copytree(STORED / "run-1", "runs/old")
+    assert list_runs("runs")[["status", "steps"]].values.tolist() == [["interrupted", 8]]
+    assert read_record(resume_run("runs/old"))["status"] == "completed"
+    assert [row["step"] for row in read_history("runs/old")] == [4, 8]
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(sorted(interface() | set(PINNED.read_text().splitlines()))) + "\n")
