@@ -58,7 +58,7 @@ def test_bryandlees_names():
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_both_file_dialects_round_trip(architecture):
-    full, small = Generator(architecture), Generator(architecture, width=3, zero_padding=True)
+    full, small = Generator(architecture), Generator(architecture, width=3, zero_padding=True, shortcut=True)
     assert same_weights(load_generator(save_generator(full, "g.pth", upstream=True)), full)
     again = load_generator(save_generator(small, "g.safetensors"))
     assert same_weights(again, small) and again.zero_padding
@@ -78,7 +78,7 @@ def test_another_model_is_refused():
 def test_tiles_give_the_whole_result(architecture, height, width, tile, zero_padding):
     torch.manual_seed(0)
     generator, image = (
-        Generator(architecture, width=3, zero_padding=zero_padding),
+        Generator(architecture, width=3, zero_padding=zero_padding, shortcut=zero_padding),
         torch.rand(1, 3, 4 * height, 4 * width),
     )
     torch.testing.assert_close(run_generator(generator, image, tile=tile), generator(image), atol=1e-3, rtol=0)
@@ -90,7 +90,7 @@ def test_short_of_memory_tiles_still_agree_to_40_db(architecture, monkeypatch):
     monkeypatch.setattr(tiling, "_ROOMY_PIXELS", 0)
     generator, image = Generator(architecture, width=4), to_tensor(demo_pictures("unseen")[1][200:344, 230:374])[None]
     tiler = tiling.Tiler(48, 144 * 144 * 2 * 12)
-    error = (tiler.run(generator, image) - generator(image)).square().mean()
+    error = (tiler.run(generator.whole(), image) - generator(image)).square().mean()
     assert 10 * torch.log10(4 / error) > 40 and tiler.free == 144 * 144 * 2 * 12
 
 

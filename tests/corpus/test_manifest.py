@@ -34,6 +34,7 @@ LAYOUTS = {
     "path|text": (lines("a/c{0}.wav|{1}"), None),
     "path|text|speaker": (lines("a/c{0}.wav|{1}|Mary Ann"), "Mary Ann"),
     "path|speaker|text": (lines("a\\c{0}.wav|007|{1}"), "007"),
+    "text|path": (lines("{1}|c{0}.wav"), None),
     "semicolons": (lines("c{0};{1}"), None),
     "tabs": (lines("c{0}.wav\t{1}"), None),
     "common voice": (lines("abc\tc{0}.wav\t{1}\t2", "client_id\tpath\tsentence\tup_votes\n"), "abc"),
@@ -52,6 +53,7 @@ SAVINGS = {
         lambda text: text if "\t" in text else text.replace("\n", ";;\n" if ";" in text else ",,\n"),
         "utf-8",
     ),
+    "pasted": (lambda text: f"```csv\n{text}```\n".replace("he said", "he\xa0said"), "utf-8"),
     "title": (lambda text: text if text[0] == "{" else f"My recordings, May\n\n{text}", "utf-8"),
 }
 
@@ -98,6 +100,7 @@ def test_an_unclosed_quote_swallows_nothing_and_ljspeech_keeps_its_quotes():
         ("a.wav|one\nb.wav|two\nwrapped on to here\n", "line 3: there is no"),
         ("a.wav|cat|ann\nb.wav|dog|bo\n", "line 1: cannot tell which column"),
         ("path,text\na.wav,one, two\n", "line 2: 3 cells"),
+        ("Hello there.|a1\nGood day.|a2\n", "line 1: cannot tell"),
         ("path,text,text\n", "line 1: there is more than one"),
         ("path,start,end\na.wav,2,1\n", "line 2: the end"),
         ("path,start\na.wav,soon\n", "line 2: start is 'soon'"),

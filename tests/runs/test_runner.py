@@ -131,7 +131,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(small_folder, unbroken, stop)
 
 @pytest.mark.slow
 def test_a_run_bounded_by_minutes_is_repeated_exactly(small_folder):
-    assert melbook(*voice_command(small_folder, "-p", "minutes", "0.05", "--out", "a")).returncode == 0
+    assert melbook(*voice_command(small_folder, "-p", "minutes", "0.1", "--out", "a")).returncode == 0
     assert melbook("run", "--like", "a", "--out", "b").returncode == 0
     assert len(read_record("a")["training"]["training"]["plan"]) > 2
     assert same_weights(weights("a"), weights("b"))

@@ -145,8 +145,8 @@ def test_a_job_that_submitit_requeues_resumes():
     assert read_record("s/seed=0")["status"] == "completed"
 
 
-def add_run(name, score, **parameters):
-    run = Run(create_run("mine", f"runs/{name}", {"same": 1} | parameters, Path.cwd()))
+def add_run(folder, score, **parameters):
+    run = Run(create_run("mine", f"runs/{folder}", {"same": 1} | parameters, Path.cwd()))
     run.log(stage="training", step=5, loss=0.5)
     run.record(score=score)
     run.finish()

@@ -94,7 +94,7 @@ def test_a_timed_budget_ends_on_time_and_replays():
     budget, step, elapsed, rates = Budget.of(None, 1.0), 0, 0.0, []
     while step < budget.total(step):
         rates.append(budget.rate_factor(step))
-        step, elapsed = step + 1, elapsed + (0.05 if step < 300 else 0.2)
+        step, elapsed = step + 1, elapsed + (20 if step == 0 else 0.05 if step < 300 else 0.2)
         budget.revise(step, elapsed)
     assert 59 < elapsed < 60.3 and rates[-1] < 0.02
     assert [Budget(budget.plan).rate_factor(each) for each in range(step)] == rates

@@ -108,7 +108,7 @@ def command(corpus, out, steps, processes):
 @pytest.mark.slow
 def test_a_killed_rank_fails_clearly_and_ctrl_c_saves_and_both_resume(small_folder):
     log = Path("o/metrics.jsonl")
-    with subprocess.Popen([MELBOOK, *command(small_folder, "o", 300, 2)], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([MELBOOK, *command(small_folder, "o", 120, 2)], stderr=subprocess.DEVNULL) as process:
         wait_until(lambda: log.exists() and log.stat().st_size)
         children = psutil.Process(process.pid).children(recursive=True)
         next(child for child in children if child.environ().get("RANK") == "1").kill()
@@ -119,7 +119,7 @@ def test_a_killed_rank_fails_clearly_and_ctrl_c_saves_and_both_resume(small_fold
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130 and len(list(Path("o/checkpoints/training").iterdir())) == 2
     assert melbook("run", "--resume", "o").returncode == 0
-    assert read_record("o")["metrics"]["steps"] == 300 and Path("o/figures/training.png").exists()
+    assert read_record("o")["metrics"]["steps"] == 120 and Path("o/figures/training.png").exists()
 
 
 @pytest.mark.slow

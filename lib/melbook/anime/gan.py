@@ -25,6 +25,7 @@ class StyleOptions:
 
     architecture: Architecture = "v2_groupnorm"
     width: int = 32
+    shortcut: bool = False
     discriminator_width: int = 32
     spectral_norm: bool = False
     perceptual: str = "vgg19.tv_in1k"
@@ -33,6 +34,8 @@ class StyleOptions:
     warm_up_rate: float = 1e-4
     generator_rate: float = 2e-5
     discriminator_rate: float = 4e-5
+    hue_tolerance: float = 1.0
+    """The change of U or V under which the colour loss is quadratic, and so lenient."""
     adversarial: float = 300.0
     content: float = 1.5
     style: float = 5.0
@@ -43,9 +46,9 @@ class StyleOptions:
 PRESETS = {
     "paper": StyleOptions(),
     "small": StyleOptions(
-        width=8, discriminator_width=12, spectral_norm=True, perceptual="timm/resnet18.a1_in1k", crop=64,
-        warm_up_rate=3e-3, generator_rate=8e-4, discriminator_rate=8e-4,
-        adversarial=1.0, content=2.0, style=20.0, colour=6.0, variation=1.0,
+        width=8, shortcut=True, discriminator_width=8, perceptual="timm/resnet18.a1_in1k", crop=48, batch_size=4,
+        warm_up_rate=2e-3, generator_rate=1e-3, discriminator_rate=1e-3, hue_tolerance=0.02,
+        adversarial=2.0, content=0.5, style=10.0, colour=4.0, variation=1.0,
     ),
 }  # fmt: skip
 
@@ -56,7 +59,7 @@ def discriminator(width: int = 32, spectral_norm: bool = False) -> nn.Sequential
     def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
         layer = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
         initialise_weights(layer)
-        return nn.utils.parametrizations.spectral_norm(layer) if spectral_norm else layer
+        return nn.utils.spectral_norm(layer) if spectral_norm else layer  # the newer one cannot be sent to other ranks
 
     def normed(inputs: int, outputs: int) -> list[nn.Module]:
         return [conv(inputs, outputs), nn.GroupNorm(1, outputs), nn.LeakyReLU(SLOPE)]
@@ -67,10 +70,12 @@ def discriminator(width: int = 32, spectral_norm: bool = False) -> nn.Sequential
     return nn.Sequential(*layers, *normed(8 * width, 8 * width), conv(8 * width, 1))
 
 
-def colour_loss(result: Tensor, photo: Tensor) -> Tensor:
+def colour_loss(result: Tensor, photo: Tensor, tolerance: float = 1.0) -> Tensor:
     """L1 on Y, and smooth L1 on U and V, of images scaled to 0..1."""
     change = torch.einsum("yc,bchw->ybhw", result.new_tensor(_TO_YUV), (result - photo) / 2).float()
-    return change[0].abs().mean() + 2 * functional.smooth_l1_loss(change[1:], torch.zeros_like(change[1:]))
+    return change[0].abs().mean() + 2 * functional.smooth_l1_loss(
+        change[1:], torch.zeros_like(change[1:]), beta=tolerance
+    )
 
 
 def variation_loss(images: Tensor) -> Tensor:
@@ -94,8 +99,8 @@ class AnimeGAN(Trainable):
         self.options, self.warming_up = replace(PRESETS[preset], **options), True
         self.perceptual = Perceptual(self.options.perceptual)
         seed_everything(seed)
-        self.generator = Generator(self.options.architecture, width=self.options.width)
-        initialise_weights(self.generator)
+        self.generator = Generator(self.options.architecture, width=self.options.width, shortcut=self.options.shortcut)
+        self.generator.initialise()
         self.discriminator = discriminator(self.options.discriminator_width, self.options.spectral_norm)
 
     def objectives(self) -> list[Objective]:
@@ -138,6 +143,6 @@ class AnimeGAN(Trainable):
             "adversarial": options.adversarial * (self.discriminator(generated).float() - 1).square().mean(),
             "content": content,
             "style": options.style * functional.l1_loss(gram(seen), gram(self.perceptual(grey(batch.style)))),
-            "colour": options.colour * colour_loss(generated, batch.photos),
+            "colour": options.colour * colour_loss(generated, batch.photos, options.hue_tolerance),
             "variation": options.variation * variation_loss(generated.float()),
         }

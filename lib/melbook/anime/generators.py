@@ -2,10 +2,12 @@
 
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
-from melbook.anime.blocks import Conv, NormKind, Resize, Sum, block
+from melbook.anime.blocks import SLOPE, Conv, NormKind, Resize, Sum, block
 from melbook.errors import check_choice, check_positive
+from melbook.layers.weights import initialise_weights
 
 Architecture = Literal["v1", "v2_layernorm", "v2_groupnorm"]
 FULL_WIDTH = 32
@@ -68,15 +70,33 @@ def _v2(width: int, by_pixel: bool, reflect: bool) -> Stages:
     return encoder, middle, [*decoder, Conv(width, 3, 1, bias=not by_pixel)]
 
 
+def _shortcut(width: int) -> nn.Module:
+    softened = nn.Sequential(Resize(0.5), Conv(3, 3, 1), Resize(2))
+    lines = [
+        Conv(3, width, 5, reflect=True, bias=True),
+        nn.LeakyReLU(SLOPE),
+        Conv(width, width, reflect=True, bias=True),
+    ]
+    lines += [nn.LeakyReLU(SLOPE), Conv(width, width, reflect=True, bias=True), nn.LeakyReLU(SLOPE), Conv(width, 3, 1)]
+    return Sum(softened, nn.Sequential(*lines))
+
+
 class Generator(nn.Module):
     """RGB in -1..1 to the same, for `(batch, 3, height, width)` with sides that are multiples of 4.
 
     Every layer's channels scale with `width`; the released networks have 32. `zero_padding` is for v2 files that
-    upstream trained before May 2024, whose keys do not show it.
+    upstream trained before May 2024, whose keys do not show it. `shortcut` is not upstream's: it adds a softened copy
+    of the input and three full-size layers to the output, so that a small network need not spend its few minutes
+    learning to carry colours and edges through its narrow middle.
     """
 
     def __init__(
-        self, architecture: Architecture = "v2_groupnorm", *, width: int = FULL_WIDTH, zero_padding: bool = False
+        self,
+        architecture: Architecture = "v2_groupnorm",
+        *,
+        width: int = FULL_WIDTH,
+        zero_padding: bool = False,
+        shortcut: bool = False,
     ) -> None:
         super().__init__()
         check_choice("architecture", architecture, ("v1", "v2_layernorm", "v2_groupnorm"))
@@ -84,7 +104,23 @@ class Generator(nn.Module):
         self.architecture, self.width, self.zero_padding = architecture, width, zero_padding
         stages = _v1(width) if architecture == "v1" else _v2(width, architecture == "v2_layernorm", not zero_padding)
         self.encoder, self.middle = nn.Sequential(*stages[0]), nn.Sequential(*stages[1])
-        self.decoder = nn.Sequential(*stages[2], nn.Tanh())
+        self.decoder = nn.Sequential(*stages[2])
+        self.shortcut = _shortcut(2 * width) if shortcut else None
+
+    def whole(self) -> nn.Sequential:
+        """All the layers, in the order in which they run."""
+        body = nn.Sequential(self.encoder, self.middle, self.decoder)
+        return nn.Sequential(body if self.shortcut is None else Sum(body, self.shortcut), nn.Tanh())
+
+    @torch.no_grad()
+    def initialise(self) -> None:
+        """Xavier-uniform. With a shortcut, the generator starts out close to copying its input."""
+        initialise_weights(self)
+        if self.shortcut is not None:
+            initialise_weights(self.shortcut, "kaiming")
+            self.shortcut.get_parameter("second.6.weight").mul_(0.2)
+            self.shortcut.get_parameter("first.1.weight").copy_(1.3 * torch.eye(3)[..., None, None])
+            next(self.decoder[-1].parameters()).mul_(0.2)
 
     def forward(self, image: Tensor) -> Tensor:
-        return self.decoder(self.middle(self.encoder(image)))
+        return self.whole()(image)

@@ -1,6 +1,7 @@
 """Compare images by what a trained network sees in them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ def grey(images: Tensor) -> Tensor:
 
 
 def gram(features: Tensor) -> Tensor:
-    """Which channels fire together, for each image apart: `(batch, channels, channels)` over the map's element count."""
+    """Which channels fire together in each image: `(batch, channels, channels)` over the map's element count."""
     flat = features.float().flatten(2)
     with torch.autocast(features.device.type, enabled=False):
         return flat @ flat.mT / flat[0].numel()
@@ -33,7 +34,8 @@ def _from_timm(name: str, pretrained: bool) -> nn.Module:
         ) from error
     try:
         if "vgg19" in name and "_bn" not in name:
-            return timm.create_model(name.removeprefix("timm/"), pretrained=pretrained).features[:_VGG19_CONV4_4]  # type: ignore[index]
+            vgg: Any = timm.create_model(name.removeprefix("timm/"), pretrained=pretrained)
+            return vgg.features[:_VGG19_CONV4_4]
         return timm.create_model(
             name.removeprefix("timm/"), pretrained=pretrained, features_only=True, out_indices=(2,)
         )

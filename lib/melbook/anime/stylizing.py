@@ -10,7 +10,7 @@ from melbook.errors import MelbookError, check_positive, check_range
 from melbook.media.images import resized
 
 LUMA = (0.299, 0.587, 0.114)
-_KEPT_BYTES = 2_350_000_000
+_KEPT_BYTES, _KEPT_BYTES_PER_PIXEL = 2_350_000_000, 195  # with less per pixel, most maps would be computed many times
 _CPU_TILE, _GPU_TILE = 128, 1024
 _SMALLEST_SIDE = 8  # two pixels at a quarter size, the least that can be reflected
 
@@ -26,7 +26,8 @@ def to_pixels(image: Tensor) -> np.ndarray:
 
 def run_generator(generator: Generator, image: Tensor, *, tile: int | None = None) -> Tensor:
     """`generator(image)` for one image, in less time and bounded memory."""
-    return Tiler(tile or (_CPU_TILE if image.is_cpu else _GPU_TILE), _KEPT_BYTES).run(generator, image)
+    memory = max(_KEPT_BYTES, _KEPT_BYTES_PER_PIXEL * image[0, 0].numel())
+    return Tiler(tile or (_CPU_TILE if image.is_cpu else _GPU_TILE), memory).run(generator.whole(), image)
 
 
 def check_options(strength: float, longest_side: int | None) -> None:

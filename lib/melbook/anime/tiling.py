@@ -97,7 +97,7 @@ class Tiler:
 
     def __init__(self, tile: int, memory: int) -> None:
         self.tile, self.free = tile, memory
-        self._kept_type = torch.float32
+        self._kept_type, self._sweeps = torch.float32, 0
 
     def _tiles(self, source: Map) -> Iterator[tuple[Span, Span]]:
         def spans(size: int) -> list[Span]:  # of even sizes, since a sliver could be too thin to reflect
@@ -110,14 +110,17 @@ class Tiler:
     def _release(self, size: int) -> None:
         self.free += size
 
-    def _sweep(self, source: Map, visit: Callable[[Tensor], None] | None = None) -> Map:
-        """Show every tile to `visit`. Returns the same map, now stored if there is room."""
+    def _sweep(self, source: Map, visit: Callable[[Tensor], None] | None = None, *, always: bool = False) -> Map:
+        """Show every tile to `visit`. Returns the same map, now stored if there is room, or if `always`."""
         size, kept = source.channels * source.height * source.width * self._kept_type.itemsize, None
-        if size > self.free and visit is None:
+        # The first map is as large as any, and nearly free to make again from the image.
+        keeping = always or (size <= self.free and (self._sweeps > 0 or self._kept_type == torch.float32))
+        self._sweeps += 1
+        if not keeping and visit is None:
             return source
         for rows, columns in self._tiles(source):
             patch = source.read(rows, columns)
-            if kept is None and size <= self.free:
+            if kept is None and keeping:
                 kept = patch.new_empty(1, source.height, source.width, source.channels, dtype=self._kept_type).permute(
                     0, 3, 1, 2
                 )
@@ -161,7 +164,7 @@ class Tiler:
             other = [held[0]]
             self._apply(layer.first, held)
             self._apply(layer.second, other)
-            held[0] = self._sweep(_added(held[0], other[0]))
+            held[0] = self._sweep(_added(held[0], other[0]), always=True)  # or each skip would double the work
         elif isinstance(layer, nn.GroupNorm):
             held[0] = self._normed(held[0], layer)
         elif isinstance(layer, Conv | Resize):

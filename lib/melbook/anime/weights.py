@@ -103,11 +103,13 @@ def _from_upstream(stored: Checkpoint, zero_padding: bool) -> tuple[Generator, C
     return generator, replace(stored, tensors={ours.get(key, key): tensor for key, tensor in tensors.items()})
 
 
-def _sized(stored: Checkpoint, architecture: Architecture, width: object, zero_padding: bool) -> Generator:
+def _sized(
+    stored: Checkpoint, architecture: Architecture, width: object, zero_padding: bool, shortcut: bool = False
+) -> Generator:
     if not isinstance(width, int) or not 0 < width <= _WIDEST:
         raise MelbookError(f"{stored.path} has a width of {width}, outside the limit of 1 to {_WIDEST}.")
     with torch.random.fork_rng(devices=[]):
-        return Generator(architecture, width=width, zero_padding=zero_padding)
+        return Generator(architecture, width=width, zero_padding=zero_padding, shortcut=shortcut)
 
 
 def weights_file(weights: PathLike) -> Path:
@@ -128,7 +130,11 @@ def load_generator(
     if stored.format == "melbook-generator":
         fields = stored.metadata
         generator = _sized(
-            stored, fields.get("architecture", ""), fields.get("width"), bool(fields.get("zero_padding"))
+            stored,
+            fields.get("architecture", ""),
+            fields.get("width"),
+            bool(fields.get("zero_padding")),
+            bool(fields.get("shortcut")),
         )
     else:
         generator, stored = _from_upstream(stored, zero_padding)
@@ -144,14 +150,10 @@ def save_generator(generator: Generator, path: PathLike, *, upstream: bool = Fal
         key: value.detach().cpu().contiguous() for key, value in generator.state_dict().items()
     }
     if not upstream:
-        write_native(
-            path,
-            "generator",
-            weights,
-            {name: getattr(generator, name) for name in ("architecture", "width", "zero_padding")},
-        )
-    elif generator.width != FULL_WIDTH:
-        raise MelbookError(f"Upstream loads only a width of {FULL_WIDTH}, and this generator has {generator.width}.")
+        fields = {name: getattr(generator, name) for name in ("architecture", "width", "zero_padding")}
+        write_native(path, "generator", weights, fields | {"shortcut": generator.shortcut is not None})
+    elif generator.width != FULL_WIDTH or generator.shortcut is not None:
+        raise MelbookError(f"Upstream loads only a width of {FULL_WIDTH} with no shortcut, as in the paper preset.")
     else:
         write_torch(
             path,

@@ -42,11 +42,12 @@ def _clipped_share(audio: Audio) -> float:
     """The share of samples at the ceiling, which may be below full scale, and rippled by a codec."""
     shares = [0.0]
     for channel in np.abs(audio.samples):
-        ceiling = np.quantile(channel, 0.9995)
-        if ceiling > 1e-3:
-            flat, near = (channel >= 0.9995 * channel.max()).mean(), (channel >= 0.9 * ceiling).mean()
-            # Unclipped speech thins out towards its peaks, and has about 0.15% of its samples that near.
-            shares.append(max(flat if flat * len(channel) >= 12 else 0.0, near if near > 0.006 else 0.0))
+        below, ceiling = np.quantile(channel, [0.99, 0.995])
+        at_peak = channel >= 0.9995 * channel.max()
+        if ceiling < 1.05 * below and below > 1e-3:  # unclipped speech thins out, and gains 6% or more between the two
+            shares.append((channel >= 0.9 * ceiling).mean())
+        elif at_peak.sum() >= 12 and channel.max() > 0.05:
+            shares.append(at_peak.mean())
     return float(max(shares))
 
 
@@ -63,9 +64,9 @@ def _measure_sound(audio: Audio, measured: Measured) -> None:
     measured.values["level_db"] = float(20 * np.log10(samples.std()))
     measured.values["snr_db"] = float(10 * np.log10(heard.sum(dim=1).mean().item() / noise))
     measured.values["clipped_share"] = _clipped_share(audio)
-    first, last = (total > 1e-2 * total.max()).nonzero()[[0, -1], 0].tolist()
-    shape = functional.adaptive_avg_pool1d(power[first : last + 1].T[None], _PRINT_FRAMES)[0]
-    shape = torch.log(shape + 1e-4 * shape.max()).numpy()
+    first, last = np.searchsorted(total.double().cumsum(0) / total.sum(), [0.002, 0.995]).tolist()
+    pooled = functional.adaptive_avg_pool1d(power[first : last + 1].T[None], _PRINT_FRAMES)[0]
+    shape = torch.log(pooled + 1e-4 * pooled.max()).numpy()
     # Mostly the changes over time; a little of the average colour keeps steady sounds apart.
     measured.fingerprint = _unit(shape - 0.9 * shape.mean(axis=1, keepdims=True))
 
@@ -73,7 +74,7 @@ def _measure_sound(audio: Audio, measured: Measured) -> None:
 def _measure_pictures(frames: np.ndarray, measured: Measured) -> None:
     measured.values |= {"width": frames.shape[2], "height": frames.shape[1]}
     small = np.stack(
-        [Image.fromarray(frame).resize((_THUMBNAIL,) * 2, Image.Resampling.BOX) for frame in frames]
+        [np.array(Image.fromarray(frame).resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)) for frame in frames]
     ).astype(float)
     measured.values["brightness"] = float(small.mean())
     if np.ptp(frames.reshape(-1, 3)[:: max(1, frames.size // 3_000_000)], axis=0).max() <= 6:

@@ -51,7 +51,7 @@ def _spoiled_sound(kind: str, audio: Audio, random: np.random.Generator) -> Audi
             int(random.choice([rate for rate in (8000, 22_050, 44_100) if rate != audio.sample_rate]))
         )
     elif kind in ("duplicate", "leak"):
-        samples = np.pad(samples, (random.integers(2000), 0)) * random.uniform(0.5, 1)
+        samples = np.pad(samples, (int(random.integers(2000)), 0)) * random.uniform(0.5, 1)
     return Audio(samples, audio.sample_rate)
 
 

@@ -8,7 +8,7 @@ import torch
 
 from melbook.audit.measuring import Measured
 
-_ALIKE = 0.97
+_ALIKE = 0.95
 _BLOCK = 2048
 
 

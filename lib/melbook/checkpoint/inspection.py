@@ -19,7 +19,7 @@ _MOST_ITEMS = 40
 
 def _brief(value: Any, depth: int = 0) -> Any:
     """A value for JSON, with tensors and large collections described rather than listed."""
-    if isinstance(value, StoredTensor) or getattr(value, "ndim", 0):
+    if isinstance(value, StoredTensor) or (hasattr(value, "ndim") and value.ndim > 0):
         return f"<{_dtype(value)} {list(value.shape)}>"
     if isinstance(value, dict | list | tuple | set):
         if (

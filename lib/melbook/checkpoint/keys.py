@@ -26,7 +26,8 @@ def unwrapped_name(model: nn.Module, key: str) -> str:
 
     A child really named `module` stays.
     """
-    kept, owner = [], model
+    kept = []
+    owner: object = model
     for name in key.split("."):
         is_wrapper = isinstance(owner, nn.DataParallel | nn.parallel.DistributedDataParallel)
         if not (name == "_orig_mod" or (name == "module" and is_wrapper)):
@@ -55,7 +56,7 @@ def match_keys(sources: Collection[str], targets: Mapping[str, str]) -> dict[str
     for side, names in enumerate((plain, targets)):
         for key in sorted(names, key=lambda key: (len(names[key]), names[key])):
             groups[bare_name(key)][side].append(key)
-    matches = {}
+    matches: dict[str, str] = {}
     for offered, wanted in groups.values():
         pairs = list(zip(wanted, offered, strict=False))
         # A real child named `module` puts several keys in a group. Whole groups pair off by depth; broken ones by name.

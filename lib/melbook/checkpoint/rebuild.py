@@ -78,7 +78,7 @@ def _tensor(storage: Storage, offset: int, shape: Any, strides: Any, dtype: torc
 def _numpy_dtype(code: str, state: Any) -> np.dtype[Any]:
     if not re.fullmatch(r"[biufcSU]\d{1,6}", code):
         raise LookupError
-    return np.dtype(state[1].replace("|", "=") + code)
+    return np.dtype({"<": "<", ">": ">", "|": "=", "=": "="}[state[1]] + code)
 
 
 def _numpy_array(raw: Any, dtype: Any, shape: Any, fortran: bool = False) -> np.ndarray:
@@ -240,7 +240,7 @@ class Rebuilder:
             case "numpy", "_reconstruct":
                 return _numpy_array(state[4], state[2], state[1], state[3])
             case "numpy", "_frombuffer":
-                return _numpy_array(*arguments[:3], arguments[3] == "F")
+                return _numpy_array(arguments[0], arguments[1], arguments[2], arguments[3] == "F")
             case "functools", "partial" if isinstance(maker, Placeholder):
                 return _tensorflow_variable(maker)
         raise LookupError

@@ -52,7 +52,7 @@ def sweep(
     from melbook.runs.sweeping import sweep as run
 
     if name and name.lower().endswith((".yaml", ".yml")):
-        name, file = None, Path(name)
+        file, name = Path(name), None
     stored = read_sweep_file(file) if file else {"notebook": None, "grid": {}, "parameters": {}}
     if not (name := name or stored["notebook"]):
         raise MelbookError("Name a notebook, or a sweep file that has one.")

@@ -26,7 +26,7 @@ def split_cells(line: str, delimiter: str, *, keep_plain_quotes: bool = False) -
     cells = []
     for match in _cell_pattern(delimiter).finditer(line):
         quoted, bare, ending = match.groups()
-        if quoted is not None and keep_plain_quotes and '"' not in quoted and delimiter not in quoted:
+        if quoted is not None and keep_plain_quotes and not any(mark in quoted for mark in ('"', "\n", delimiter)):
             bare = f'"{quoted}"'
         cells.append((quoted.replace('""', '"') if bare is None else bare).strip())
         if not ending:

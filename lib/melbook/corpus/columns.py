@@ -65,7 +65,7 @@ def is_header(cells: Iterable[str], templated: bool) -> bool:
 
 def _strings(value: Any, key: str) -> tuple[str, ...]:
     if type(value) is str:
-        return (stripped,) if (stripped := value.strip()) else ()
+        return (stripped,) if (stripped := value.replace("\xa0", " ").strip()) else ()
     if isinstance(value, list):
         return tuple(text for item in value for text in _strings(item, key))
     if isinstance(value, dict):  # Karpathy's sentences, and Hugging Face's audio

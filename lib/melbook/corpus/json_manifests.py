@@ -30,7 +30,7 @@ def _coco(document: dict[str, Any], name: object) -> Iterator[Row]:
         if "caption" not in annotation or str(annotation.get("image_id")) not in known:
             raise MelbookError(f"{name}, {place}: it needs a caption, and the image_id of a listed image.")
         captions[str(annotation["image_id"])].append(annotation["caption"])
-    return ((place, image | {"caption": captions[str(image.get("id"))]}) for place, image in images)
+    return ((place, {**image, "caption": captions[str(image.get("id"))]}) for place, image in images)
 
 
 def _karpathy(document: dict[str, Any], name: object) -> Iterator[Row]:
@@ -44,18 +44,23 @@ def _karpathy(document: dict[str, Any], name: object) -> Iterator[Row]:
 
 
 def looks_like_json(text: str) -> bool:
-    return re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]"])', text) is not None
+    return re.match(r'(?:\s*(?://|#).*)*+\s*(\{\s*["}]|\[\s*[\[{\]"])', text) is not None
+
+
+def _parse(text: str, name: object, first_line: int = 1) -> Any:
+    try:
+        return parse_json(text, name, first_line=first_line)
+    except MelbookError:  # slower, and forgives a file that was typed
+        return parse_json(text, name, first_line=first_line, comments=True)
 
 
 def read_json_rows(text: str, name: object) -> tuple[str, Iterator[Row]]:
+    text = re.sub(r"(?m)^[ \t]*(?://|#).*", "", text)
     if re.match(r"\s*\{[^\n]*\}[ \t,]*\n\s*[^\s}\]]", text):
         lines = ((number, line.strip().rstrip(",")) for number, line in enumerate(text.split("\n"), 1))
-        items = ((f"line {number}", parse_json(line, name, first_line=number)) for number, line in lines if line)
+        items = ((f"line {number}", _parse(line, name, number)) for number, line in lines if line)
         return "json-lines", _objects(items, name)
-    try:
-        document = parse_json(text, name)
-    except MelbookError:
-        document = parse_json(text, name, comments=True)  # slower, and forgives a file that was typed
+    document = _parse(text, name)
     if isinstance(document, list):
         return "json", _numbered(document, "item", name)
     if "images" in document:

@@ -1,6 +1,7 @@
 """Read a corpus's list of items, whatever its layout."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +38,7 @@ def _rows(source: ManifestSource, notes: list[str]) -> tuple[ManifestSource, str
     if path.name == "wav.scp":
         return replace(source, path=path.parent), "kaldi", read_kaldi(path.parent, notes)
     source, text = replace(source, path=path), read_text(path)
+    text = re.sub(r"(?m)^```\w*$", "", text) if "```" in text else text  # pasted from a chat or a README
     if not text.strip(" \t\n,;|"):
         raise MelbookError(f"{path} is empty.")
     return source, *(read_json_rows(text, path) if looks_like_json(text) else read_table(text, source, notes))
@@ -73,12 +75,13 @@ def read_manifest(
     records: list[Record] = []
     notes: list[str] = []
     layouts = []
-    for each in path if isinstance(path, list | tuple) else [path]:
+    sources: Any = path if isinstance(path, list | tuple) else [path]
+    for each in sources:
         source = (
             each
             if isinstance(each, ManifestSource)
             else ManifestSource(each, root, prefix, media_type, path_template, columns)
-        )  # type: ignore[arg-type]
+        )
         read, layout = _read_one(source, notes, progress)
         records += read
         layouts.append(layout)
@@ -98,7 +101,7 @@ def write_manifest(path: PathLike, records: Iterable[Record]) -> None:
     lines = []
     for record in records:
         kind = "video" if record.media_type == "audio_video" else record.media_type
-        row = {"id": record.id, kind: record.paths, "captions": record.texts, "speaker": record.speaker}
+        row: dict[str, Any] = {"id": record.id, kind: record.paths, "captions": record.texts, "speaker": record.speaker}
         row |= {
             "start": record.start,
             "end": record.end,

@@ -72,6 +72,11 @@ def _guess_columns(rows: list[list[str]], name: object, line: int, delimiter: st
     remedy = "Add a header line such as `path|speaker|text`, or pass columns=."
     if 2 * sum(len(row) > 3 for row in rows) > len(rows):
         raise MelbookError(f"{problem} {remedy}")
+    if first == "id" and all(len(row) == 2 and _is_item_name(row[1]) for row in rows):
+        if all(kind_of(row[1]) for row in rows):
+            return "text|path", ("text", "path")
+        if all(" " in row[0] and re.search(r"\d$", row[1]) for row in rows):
+            raise MelbookError(f"{problem} {remedy}")
     second, third = ([row[index] for row in triples] for index in (1, 2))
 
     def start_or_end_alike(written: str, read: str) -> bool:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from melbook.errors import MelbookError, suggestion
-from melbook.features.fbank_cpu import filter_energies
+from melbook.features.fbank_cpu import quick_features
 from melbook.features.fbank_options import FbankOptions, kaldi_filters, kaldi_window
 from melbook.features.mel import as_waveform
 
@@ -86,11 +86,9 @@ def _compute(waveforms: Sequence[Any], options: FbankOptions, generator: torch.G
     counts = [options.frames(len(waveform)) for waveform in waveforms]
     if len({signal.device for signal in signals}) > 1:
         raise MelbookError("The waveforms are on different devices.")
-    is_plain = options.use_power and not (options.dither or options.use_energy)
+    is_plain = options.use_power and options.round_to_power_of_two and not (options.dither or options.use_energy)
     if is_plain and all(each.is_cpu and each.dtype == torch.float32 and not each.requires_grad for each in signals):
-        features = filter_energies(signals, counts, options, _SCALE)
-        for each in features if options.use_log_fbank else ():
-            np.log(np.maximum(each.numpy(), _FLOOR, out=each.numpy()), out=each.numpy())
+        features = quick_features(signals, counts, options, _SCALE, _FLOOR)
     else:
         features = _with_torch(signals, counts, options, generator) if signals else []
     return [each - each.mean(dim=0) for each in features] if options.subtract_mean else features

@@ -1,6 +1,11 @@
-"""The quick path for fbanks on a CPU: one pass before the FFT and one after, over blocks that stay in cache."""
+"""The quick path for fbanks on a CPU.
+
+A library FFT takes one short frame at a time, and costs more than everything else together. Here a block of frames
+lies side by side in memory instead, so that each step of the FFT, and each filter, is one vector operation over all.
+"""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numba
@@ -10,89 +15,126 @@ from torch import Tensor
 
 from melbook.features.fbank_options import FbankOptions, kaldi_filters, kaldi_window
 
-_BLOCK_SAMPLES = 1 << 19
-_LANES = 16  # filters are padded to a multiple of this, so that their sums need no scalar tail
+_LANES = 64  # frames per block: 128 KB for the usual FFT of 512
+_FRAMES_PER_THREAD = 4000  # fewer are not worth starting a thread for
 _compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
 
 
 @_compiled
-def _window_frames(
-    signal: np.ndarray, hop: int, window: np.ndarray, emphasis: float, centre: bool, out: np.ndarray
-) -> None:
-    size, keep = len(window), np.float32(emphasis)
-    for row in range(len(out)):
-        frame, target = signal[row * hop : row * hop + size], out[row]
-        total = np.float32(0)
-        if centre:
-            for i in range(size):
-                total += frame[i]
-        # Pre-emphasis is linear, so the mean's share of it is one constant.
-        offset = total / np.float32(size) * (np.float32(1) - keep)
-        target[0] = (frame[0] - keep * frame[0] - offset) * window[0]
-        later, later_window, later_target = frame[1:], window[1:], target[1:]
-        for i in range(size - 1):
-            later_target[i] = (later[i] - keep * frame[i] - offset) * later_window[i]
+def _window_frame(frame: np.ndarray, window: np.ndarray, emphasis: float, centre: bool, out: np.ndarray) -> None:
+    keep, total = np.float32(emphasis), np.float32(0)
+    if centre:
+        for i in range(len(frame)):
+            total += frame[i]
+    # Pre-emphasis is linear, so the mean's share of it is one constant.
+    offset = total / np.float32(len(frame)) * (np.float32(1) - keep)
+    out[0] = (frame[0] - keep * frame[0] - offset) * window[0]
+    later, later_window, later_out = frame[1:], window[1:], out[1:]
+    for i in range(len(later)):
+        later_out[i] = (later[i] - keep * frame[i] - offset) * later_window[i]
+
+
+@numba.njit(inline="always")
+def _butterfly(ur: np.ndarray, ui: np.ndarray, lr: np.ndarray, li: np.ndarray, c: float, s: float) -> None:
+    """On the real and imaginary rows of an upper and a lower point. As four arrays, the compiler can vectorise them."""
+    for lane in range(len(ur)):
+        real, imaginary = c * lr[lane] + s * li[lane], c * li[lane] - s * lr[lane]
+        upper_real, upper_imaginary = ur[lane], ui[lane]
+        ur[lane], ui[lane] = upper_real + real, upper_imaginary + imaginary
+        lr[lane], li[lane] = upper_real - real, upper_imaginary - imaginary
 
 
 @_compiled
-def _apply_filters(spectra: np.ndarray, starts: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """`spectra` holds real and imaginary parts in turn. `weights` is `(chunks, _LANES)`; see `_sparse_filters`."""
-    power = np.zeros(spectra.shape[1] // 2 + _LANES, np.float32)
-    for row in range(len(out)):
-        parts, target = spectra[row], out[row]
-        for k in range(len(parts) // 2):
-            power[k] = parts[2 * k] * parts[2 * k] + parts[2 * k + 1] * parts[2 * k + 1]
-        target[:] = 0
-        for chunk in range(len(weights)):
-            first, total = starts[chunk, 1], np.float32(0)
-            for k in range(_LANES):
-                total += power[first + numba.uint64(k)] * weights[chunk, k]
-            target[starts[chunk, 0]] += total
+def _transform(block: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> None:
+    """A radix-2 FFT down the rows of `(size, real and imaginary, lanes)`, in place, from bit-reversed order."""
+    size, span = len(block), 1
+    while span < size:
+        for pair in range(size // 2):
+            k = pair & (span - 1)
+            upper, turn = 2 * pair - k, k * (size // span)
+            lower = upper + span
+            _butterfly(block[upper, 0], block[upper, 1], block[lower, 0], block[lower, 1], cos[turn], sin[turn])
+        span += span
+
+
+@_compiled
+def _unpack_power(block: np.ndarray, cos: np.ndarray, sin: np.ndarray, power: np.ndarray) -> None:
+    """Four times the power of the real frames whose even and odd samples went in as real and imaginary parts."""
+    for k in range(len(block)):
+        own, mirror, target, c, s = block[k], block[-k], power[k], cos[k], sin[k]
+        for lane in range(_LANES):
+            odd_real, odd_imaginary = own[1, lane] + mirror[1, lane], mirror[0, lane] - own[0, lane]
+            real = own[0, lane] + mirror[0, lane] + c * odd_real + s * odd_imaginary
+            imaginary = own[1, lane] - mirror[1, lane] + c * odd_imaginary - s * odd_real
+            target[lane] = real * real + imaginary * imaginary
+
+
+@_compiled
+def _energies(signal: np.ndarray, hop: int, emphasis: float, centre: bool, tables: tuple, out: np.ndarray) -> None:
+    window, order, cos, sin, taps, weights = tables
+    size, bins = len(order), out.shape[1]
+    frames, block = np.zeros((_LANES, 2 * size + 16), np.float32), np.empty((size, 2, _LANES), np.float32)
+    power, sums = np.empty((size, _LANES), np.float32), np.empty((bins, _LANES), np.float32)
+    for first in range(0, len(out), _LANES):
+        count = min(_LANES, len(out) - first)
+        for lane in range(count):
+            start = (first + lane) * hop
+            _window_frame(signal[start : start + len(window)], window, emphasis, centre, frames[lane])
+        for k in range(size):
+            row = order[k]
+            for lane in range(_LANES):
+                block[row, 0, lane], block[row, 1, lane] = frames[lane, 2 * k], frames[lane, 2 * k + 1]
+        _transform(block, cos, sin)
+        _unpack_power(block, cos, sin, power)
+        sums[:] = 0
+        for tap in range(len(taps)):
+            source, target, weight = taps[tap, 0], taps[tap, 1], weights[tap]
+            for lane in range(_LANES):
+                sums[target, lane] += weight * power[source, lane]
+        for lane in range(count):
+            result = out[first + lane]
+            for band in range(bins):
+                result[band] = sums[band, lane]
 
 
 @lru_cache(maxsize=16)
-def _sparse_filters(options: FbankOptions) -> tuple[np.ndarray, np.ndarray]:
-    """The filters' non-zero stretches in equal chunks: each chunk's (filter, first bin), and its weights."""
-    filters = np.pad(kaldi_filters(options).T, ((0, 0), (0, _LANES)))
-    spans = ((index, np.flatnonzero(row)) for index, row in enumerate(filters))
-    starts = [(index, first) for index, used in spans if len(used) for first in range(used[0], used[-1] + 1, _LANES)]
-    weights = [filters[index, first : first + _LANES] for index, first in starts]
-    return np.array(starts, np.uint64).reshape(-1, 2), np.array(weights, np.float32).reshape(-1, _LANES)
+def _tables(options: FbankOptions, scale: float) -> tuple[np.ndarray, ...]:
+    size, filters = options.fft_size // 2, kaldi_filters(options)
+    reversed_bits = [int(f"{k:0{size.bit_length() - 1}b}"[::-1], 2) for k in range(size)]
+    angles, taps = np.pi * np.arange(size) / size, np.argwhere(filters)
+    floats = (kaldi_window(options) * scale, np.cos(angles), np.sin(angles), filters[tuple(taps.T)] / 4)
+    window, cos, sin, weights = (each.astype(np.float32) for each in floats)
+    return window, np.array(reversed_bits, np.uint64), cos, sin, np.ascontiguousarray(taps, np.uint64), weights
 
 
-def filter_energies(
-    signals: Sequence[Tensor], counts: Sequence[int], options: FbankOptions, scale: float
+def quick_features(
+    signals: Sequence[Tensor], counts: Sequence[int], options: FbankOptions, scale: float, floor: float
 ) -> list[Tensor]:
-    """`(frames, bins)` power sums for each float32 signal. Short clips share blocks, and long ones span them."""
-    window, sparse = (kaldi_window(options) * scale).astype(np.float32), _sparse_filters(options)
-    block = torch.zeros(min(max(1, _BLOCK_SAMPLES // options.fft_size), sum(counts)), options.fft_size)
-    frames, filled = block.numpy(), 0
-    outputs = [torch.empty(count, options.num_mel_bins) for count in counts]
-    waiting: list[tuple[int, np.ndarray]] = []
+    """`(frames, bins)` for each float32 signal. The FFT's size must be a power of two."""
+    outputs, tables = [torch.empty(count, options.num_mel_bins) for count in counts], _tables(options, scale)
+    pieces = [
+        (signal.numpy()[first * options.hop :], output.numpy()[first : first + _FRAMES_PER_THREAD])
+        for signal, output in zip(signals, outputs, strict=True)
+        for first in range(0, len(output), _FRAMES_PER_THREAD)
+    ]
 
-    def flush() -> None:
-        spectra = torch.fft.rfft(block[:filled]).numpy().view(np.float32)
-        for first, target in waiting:
-            _apply_filters(spectra[first : first + len(target)], *sparse, target)
-        waiting.clear()
-
-    for signal, output in zip(signals, outputs, strict=True):
-        samples, target = signal.numpy(), output.numpy()
-        while taken := min(len(target), len(frames) - filled):
-            rows = frames[filled : filled + taken]
-            _window_frames(
+    def work(share: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        for samples, out in share:
+            _energies(
                 samples,
                 options.hop,
-                window,
                 float(options.preemphasis_coefficient),
                 bool(options.remove_dc_offset),
-                rows,
+                tables,
+                out,
             )
-            waiting.append((filled, target[:taken]))
-            samples, target, filled = samples[taken * options.hop :], target[taken:], filled + taken
-            if filled == len(frames):
-                flush()
-                filled = 0
-    if filled:
-        flush()
+            if options.use_log_fbank:
+                np.log(np.maximum(out, floor, out=out), out=out)
+
+    threads = min(torch.get_num_threads(), sum(counts) // _FRAMES_PER_THREAD)
+    if threads < 2:
+        work(pieces)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, (pieces[index::threads] for index in range(threads))))
     return outputs

@@ -104,7 +104,7 @@ def kaldi_filters(options: FbankOptions) -> np.ndarray:
 
     Unlike librosa's, the triangles are straight on the mel axis, and of equal height.
     """
-    edges = np.linspace(*np.log1p(np.array([options.low_freq, options.top]) / 700), options.num_mel_bins + 2)
+    edges = np.linspace(np.log1p(options.low_freq / 700), np.log1p(options.top / 700), options.num_mel_bins + 2)
     if options.vtln_warp != 1:
         edges = np.log1p(_warped(700 * np.expm1(edges), options) / 700)
     mels = np.log1p(np.fft.rfftfreq(options.fft_size, 1 / options.sample_rate) / 700)[:, None]

@@ -97,7 +97,7 @@ def _band_edges(settings: MelSettings) -> np.ndarray:
     limits = np.array([settings.fmin, settings.fmax], dtype=np.float64)
     count = settings.n_mels + 2
     if settings.filters == "htk":
-        return 700 * np.expm1(np.linspace(*np.log1p(limits / 700), count))
+        return 700 * np.expm1(np.linspace(np.log1p(limits[0] / 700), np.log1p(limits[1] / 700), count))
     # Slaney's scale is linear up to 1 kHz (15 mels), then takes 27 mels per factor of 6.4.
     step = math.log(6.4) / 27
     ends = np.where(limits < 1000, limits * 0.015, 15 + np.log(np.maximum(limits, 1) / 1000) / step)
@@ -128,7 +128,9 @@ def analysis_window(settings: MelSettings) -> Tensor:
 
 def as_waveform(samples: Tensor | np.ndarray) -> Tensor:
     """Check that `samples` is one channel of floats, and return it as a tensor."""
-    waveform = samples if isinstance(samples, Tensor) else torch.from_numpy(np.require(samples, requirements="CW"))
+    waveform = (
+        samples if isinstance(samples, Tensor) else torch.from_numpy(np.require(samples, requirements=["C", "W"]))
+    )
     if waveform.ndim != 1 or not waveform.is_floating_point():
         raise MelbookError(
             f"A waveform is one channel of floats in -1..1, not {waveform.dtype} of shape "

@@ -49,9 +49,9 @@ def _open_remote(url: str, timeout: float, storage_options: dict[str, Any]) -> A
         options = {"client_kwargs": {"timeout": patience, "trust_env": True}, **storage_options}
         return fsspec.filesystem(scheme, **options), f"{scheme}://{rest}"
     if scheme == "s3":
-        patience = {"connect_timeout": timeout, "read_timeout": timeout, "retries": {"max_attempts": 1}}
+        limits = {"connect_timeout": timeout, "read_timeout": timeout, "retries": {"max_attempts": 1}}
         try:
-            system = fsspec.filesystem("s3", **{"config_kwargs": patience, **storage_options})
+            system = fsspec.filesystem("s3", **{"config_kwargs": limits, **storage_options})
         except ImportError as error:
             raise MelbookError("Reading s3:// needs s3fs: pip install s3fs") from error
         system.retries = 2

@@ -21,5 +21,6 @@ def write_csv(path: PathLike, rows: Sequence[Mapping[str, Any]], columns: Sequen
     buffer = io.StringIO()
     # Quoted, so that a semicolon in a text does not start a new cell where that is the separator.
     writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(_as_text, line) for line in (names, *([row.get(name) for name in names] for row in rows)))
+    writer.writerow(map(_as_text, names))
+    writer.writerows([_as_text(row.get(name)) for name in names] for row in rows)
     write_text(path, buffer.getvalue())

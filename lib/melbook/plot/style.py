@@ -9,12 +9,13 @@ from anyascii import anyascii
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 
 STYLE: Any = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.facecolor": "white",  # opaque, so that a figure reads the same on a dark theme
@@ -41,9 +42,13 @@ def _drawable() -> frozenset[int]:
     return frozenset(font_manager.get_font(font_manager.findfont(font_manager.FontProperties())).get_charmap())
 
 
+def _stand_in(char: str) -> str:
+    return anyascii(char) or "?" if char.isprintable() else "?"
+
+
 def label(text: object, limit: int = 70) -> str:
     """Any text as a plot label: one line, cut to `limit`, `$` as itself, and missing glyphs in Latin letters."""
     line = unicodedata.normalize("NFC", " ".join(str(text).split()))[: limit + 1]
-    line = "".join(char if ord(char) in _drawable() else anyascii(char) or "?" for char in line)
+    line = "".join(char if ord(char) in _drawable() else _stand_in(char) for char in line)
     line = line if len(line) <= limit else line[: limit - 1] + "…"
     return line.replace("$", r"\$")

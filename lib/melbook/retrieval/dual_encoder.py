@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 import xxhash
@@ -124,11 +125,11 @@ class DualEncoder(Trainable):
 @torch.no_grad()
 def _embed_share(model: DualEncoder, items: RetrievalItems, device: torch.device) -> tuple[Tensor, Tensor]:
     model, results = model.to(device).eval(), []
-    sides = ((items.features, _pad_media, model.embed_media), (items.captions, _pad_text, model.embed_text))
+    sides: Any = ((items.features, _pad_media, model.embed_media), (items.captions, _pad_text, model.embed_text))
     for inputs, pad, encode in sides:
         # Whole batches are dealt out, so each is the same whatever the number of processes.
         batches = [inputs[first : first + _EMBEDDED_AT_ONCE] for first in range(0, len(inputs), _EMBEDDED_AT_ONCE)]
-        own = [encode(*(each.to(device) for each in pad(batches[index]))) for index in shard(len(batches))]  # type: ignore[operator]
+        own = [encode(*(each.to(device) for each in pad(batches[index]))) for index in shard(len(batches))]
         results.append(torch.cat(gather(own, total=len(batches))))
     return results[0], results[1]
 

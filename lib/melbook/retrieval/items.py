@@ -77,7 +77,9 @@ def _features(record: Record) -> Tensor | str:
             raise MelbookError(f"{record.id} has no file or no caption.")
         if record.media_type != "audio":
             return torch.from_numpy(
-                np.stack([ImageOps.fit(Image.fromarray(each), (_SIDE, _SIDE)) for each in record.pictures(_FRAMES)])
+                np.stack(
+                    [np.array(ImageOps.fit(Image.fromarray(each), (_SIDE, _SIDE))) for each in record.pictures(_FRAMES)]
+                )
             )
         fbank = fbank_features(record.sound(), "internvideo2")
         return fbank.values[: max(1, fbank.length)].half()

@@ -31,7 +31,7 @@ class _ThisPython(KernelSpecManager):
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         launch = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        quiet = ["--IPKernelApp.log_level=ERROR"]
+        quiet = ["--IPKernelApp.log_level=CRITICAL"]
         return KernelSpec(argv=launch + quiet, language="python", display_name="Python 3")
 
 

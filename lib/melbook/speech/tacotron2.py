@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -58,12 +59,13 @@ class Decoder(nn.Module):
 
     def _frame_gates(self, frames: Tensor) -> Tensor:
         """The prenet's share of the query LSTM's gates, which needs no recurrence."""
-        rnn = self.query_rnn
+        rnn: Any = self.query_rnn
         return linear(frames, rnn.weight_ih_l0[:, : frames.shape[-1]], rnn.bias_ih_l0 + rnn.bias_hh_l0)
 
     def _start_reading(self, memory: Tensor, mask: Tensor) -> Callable[[Tensor], tuple[Tensor, Tensor, Tensor]]:
         """A function from one step's frame gates to its context, query and attention weights."""
-        rnn, state = self.query_rnn, self.attention.start(memory, mask)
+        rnn: Any = self.query_rnn
+        state = self.attention.start(memory, mask)
         recurrent = torch.cat([rnn.weight_ih_l0[:, -memory.shape[2] :], rnn.weight_hh_l0], dim=1)
         cell = memory.new_zeros(len(memory), rnn.hidden_size)
         carried = torch.cat([state.context, cell], dim=1)
@@ -110,7 +112,8 @@ class Decoder(nn.Module):
         return frames.flatten(1, 2), stops, weights
 
     def start_decoding(self, memory: Tensor, mask: Tensor, r: int, generator: torch.Generator) -> Step:
-        read, rnn = self._start_reading(memory, mask), self.decoder_rnn
+        rnn: Any = self.decoder_rnn
+        read = self._start_reading(memory, mask)
         weight, bias = torch.cat([rnn.weight_ih_l0, rnn.weight_hh_l0], dim=1), rnn.bias_ih_l0 + rnn.bias_hh_l0
         decoded = cell = memory.new_zeros(len(memory), rnn.hidden_size)
 

@@ -34,6 +34,8 @@ class Budget:
         last_step, last_time = self._revised
         if elapsed >= self.seconds:
             self.plan.append([step, step])
+        elif step == 1:  # it includes loading and compiling, so it says nothing of the pace
+            self._revised = [step, elapsed]
         elif elapsed - last_time >= self.seconds / _REVISIONS:
             pace = (step - last_step) / (elapsed - last_time)
             self.plan.append([step, step + max(1, int(pace * (self.seconds - elapsed)))])
