@@ -28,6 +28,8 @@ class StyleOptions:
     shortcut: bool = False
     discriminator_width: int = 32
     spectral_norm: bool = False
+    judge_detail: bool = False
+    """Show the discriminator only fine detail. With few frames, it would otherwise judge by their palette."""
     perceptual: str = "vgg19.tv_in1k"
     crop: int = 256
     batch_size: int = 8
@@ -48,7 +50,8 @@ PRESETS = {
     "small": StyleOptions(
         width=8, shortcut=True, discriminator_width=8, perceptual="timm/resnet18.a1_in1k", crop=48, batch_size=4,
         warm_up_rate=2e-3, generator_rate=1e-3, discriminator_rate=1e-3, hue_tolerance=0.02,
-        adversarial=2.0, content=0.5, style=10.0, colour=4.0, variation=1.0,
+        spectral_norm=True, judge_detail=True,
+        adversarial=3.0, content=0.4, style=10.0, colour=5.0, variation=1.0,
     ),
 }  # fmt: skip
 
@@ -116,12 +119,15 @@ class AnimeGAN(Trainable):
             player(self.generator, self.options.generator_rate, "generator"),
         ]
 
+    def _judge(self, images: Tensor) -> Tensor:
+        if self.options.judge_detail:
+            images = 3 * (images - functional.avg_pool2d(images, 7, 1, 3, count_include_pad=False))
+        return self.discriminator(images)
+
     def _discriminator_loss(self, batch: StyleBatch) -> Tensor:
         with torch.no_grad():
             generated = self.generator(batch.photos)
-        logits = self.discriminator(
-            torch.cat([batch.style, generated, grey(batch.style), grey(batch.smoothed)])
-        ).float()
+        logits = self._judge(torch.cat([batch.style, generated, grey(batch.style), grey(batch.smoothed)])).float()
         real, fake, drab, blurred = logits.chunk(4)
         return (
             (real - 1).square().mean()
@@ -140,7 +146,7 @@ class AnimeGAN(Trainable):
         if objective == "warm-up":
             return {"content": content}
         return {
-            "adversarial": options.adversarial * (self.discriminator(generated).float() - 1).square().mean(),
+            "adversarial": options.adversarial * (self._judge(generated).float() - 1).square().mean(),
             "content": content,
             "style": options.style * functional.l1_loss(gram(seen), gram(self.perceptual(grey(batch.style)))),
             "colour": options.colour * colour_loss(generated, batch.photos, options.hue_tolerance),

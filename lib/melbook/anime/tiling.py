@@ -97,7 +97,7 @@ class Tiler:
 
     def __init__(self, tile: int, memory: int) -> None:
         self.tile, self.free = tile, memory
-        self._kept_type, self._sweeps = torch.float32, 0
+        self._kept_type, self._sweeps, self._full_width = torch.float32, 0, 0
 
     def _tiles(self, source: Map) -> Iterator[tuple[Span, Span]]:
         def spans(size: int) -> list[Span]:  # of even sizes, since a sliver could be too thin to reflect
@@ -169,7 +169,8 @@ class Tiler:
             held[0] = self._normed(held[0], layer)
         elif isinstance(layer, Conv | Resize):
             held[0] = _convolved(held[0], layer) if isinstance(layer, Conv) else _resized(held[0], layer)
-        elif isinstance(layer, PixelNorm):  # keeping it stops the margins, and the work on them, from piling up
+        elif isinstance(layer, PixelNorm) and held[0].width < self._full_width:
+            # Keeping it stops the margins from piling up. At full size, the margins cost less than the keeping.
             held[0] = self._sweep(_pointwise(held[0], layer))
         else:
             held[0] = _pointwise(held[0], layer)
@@ -178,6 +179,7 @@ class Tiler:
     def run(self, network: nn.Module, image: Tensor) -> Tensor:
         """`network`'s children in turn, on one `(1, 3, height, width)` image."""
         self._kept_type = torch.float32 if image[0, 0].numel() <= _ROOMY_PIXELS else torch.float16
+        self._full_width = image.shape[3]
         held = [_stored(image.contiguous(memory_format=torch.channels_last))]
         for stage in network.children():
             self._apply(stage, held)

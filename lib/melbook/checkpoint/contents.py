@@ -1,14 +1,17 @@
 """A checkpoint, whoever wrote it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from melbook.checkpoint.stored import StoredTensor, loaded, stored_tensors
 
+_WORTH_THREADS = 64 << 20
 TRAINING_STATE = ("optimizer", "scheduler", "random_state")
 
 
@@ -37,7 +40,10 @@ class Checkpoint:
     @cached_property
     def weights(self) -> dict[str, Tensor]:
         """The model's state dict, on the CPU."""
-        return {name: tensor.load() for name, tensor in self.tensors.items()}
+        if sum(tensor.nbytes for tensor in self.tensors.values()) < _WORTH_THREADS:
+            return {name: tensor.load() for name, tensor in self.tensors.items()}
+        with ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:  # checking then costs no extra time
+            return dict(zip(self.tensors, pool.map(lambda tensor: tensor.load(), self.tensors.values()), strict=True))
 
     @cached_property
     def metadata(self) -> dict[Any, Any]:

@@ -17,7 +17,7 @@ class Name:
     dotted: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     """A call of `maker`, and whatever the pickle then put into its result. Containers are nodes too."""
 
@@ -35,13 +35,28 @@ _LITERAL_ENDINGS = (
     "BYTEARRAY8",
 )  # fmt: skip
 _TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+_MAKERS = {
+    *_CONSTANTS, *_TUPLE_SIZES, "TUPLE", "EMPTY_LIST", "EMPTY_DICT", "EMPTY_SET", "LIST", "FROZENSET", "DICT", "GLOBAL",
+    "STACK_GLOBAL", "REDUCE", "NEWOBJ", "NEWOBJ_EX", "INST", "OBJ", "BINPERSID", "PERSID", "DUP",
+}  # fmt: skip
+
+
+def _family(name: str) -> str:
+    if name.endswith(_LITERAL_ENDINGS):
+        return "LITERAL"
+    return "PUT" if name.endswith("PUT") or name == "MEMOIZE" else "GET" if name.endswith("GET") else name
+
+
+_OPERATIONS = {
+    each.code.encode("latin-1"): (_family(each.name), each.arg and each.arg.reader) for each in pickletools.opcodes
+}
 
 
 class _Machine:
     def __init__(self) -> None:
         self.stack: list[Any] = []
         self.marks: list[int] = []
-        self.memo: dict[int, Any] = {}
+        self.memo: dict[Any, Any] = {}
 
     def take(self, count: int | None = None) -> list[Any]:
         """Pop `count` values, or all since the last mark."""
@@ -54,14 +69,8 @@ class _Machine:
 
     def do(self, code: str, argument: Any) -> None:
         stack = self.stack
-        if code.endswith("PUT") or code == "MEMOIZE":
-            self.memo[len(self.memo) if argument is None else argument] = stack[-1]
-        elif code.endswith("GET"):
-            stack.append(self.memo[argument])
-        elif code.endswith(_LITERAL_ENDINGS):
-            stack.append(argument)
-        elif code == "MARK":
-            self.marks.append(len(stack))
+        if code in _MAKERS:
+            stack.append(self.make(code, argument))
         elif code in ("APPEND", "APPENDS", "ADDITEMS"):
             items = self.take(1 if code == "APPEND" else None)
             stack[-1].items += items
@@ -75,8 +84,8 @@ class _Machine:
             stack[-1].state = state
         elif code in ("POP", "POP_MARK"):
             self.take(1 if code == "POP" and self.marks[-1:] != [len(stack)] else None)
-        elif code not in ("PROTO", "FRAME", "READONLY_BUFFER", "STOP"):
-            stack.append(self.make(code, argument))
+        elif code not in ("PROTO", "FRAME", "READONLY_BUFFER"):
+            raise ValueError(code)
 
     def make(self, code: str, argument: Any) -> Any:
         if code in _CONSTANTS:
@@ -99,19 +108,29 @@ class _Machine:
             return Node(parts[0] if isinstance(parts[0], Name) else None, Node("tuple", items=parts[1:]))
         if code in ("BINPERSID", "PERSID"):
             return Node("persistent", self.stack.pop() if code == "BINPERSID" else argument)
-        if code == "DUP":
-            return self.stack[-1]
-        raise ValueError(code)
+        return self.stack[-1]  # DUP
 
 
 def parse_pickle(stream: Any, path: object) -> Any:
     """One pickle from `stream`, whose `read` must stop at its end without reserving what was asked for."""
     machine = _Machine()
+    stack, memo, read = machine.stack, machine.memo, stream.read
     try:
-        for count, (operation, argument, _) in enumerate(pickletools.genops(stream)):
-            if count > MAX_OPERATIONS:
-                raise MelbookError(f"{path} has more than the limit of {MAX_OPERATIONS:,} pickle operations.")
-            machine.do(operation.name, argument)
-        return machine.stack.pop()
+        for _ in range(MAX_OPERATIONS):  # the commonest operations are here, where they cost no call
+            code, read_argument = _OPERATIONS[read(1)]
+            argument = read_argument(stream) if read_argument else None
+            if code == "LITERAL":
+                stack.append(argument)
+            elif code == "PUT":
+                memo[len(memo) if argument is None else argument] = stack[-1]
+            elif code == "GET":
+                stack.append(memo[argument])
+            elif code == "MARK":
+                machine.marks.append(len(stack))
+            elif code == "STOP":
+                return stack.pop()
+            else:
+                machine.do(code, argument)
+        raise MelbookError(f"{path} has more than the limit of {MAX_OPERATIONS:,} pickle operations.")
     except (ValueError, IndexError, KeyError, TypeError, AttributeError, OverflowError) as error:
         raise (damaged(path, "its pickle makes no sense") if stream.read(1) else truncated(path)) from error

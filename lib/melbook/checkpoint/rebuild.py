@@ -111,6 +111,9 @@ class Rebuilder:
             raise damaged(self.path, "its pickle holds values that make no sense") from error
 
     def _build(self, node: Any, depth: int) -> Any:
+        if not isinstance(node, (Node, Name)):
+            self._values += 1
+            return node
         value, count, height = node, 1, 0
         if isinstance(node, Name):
             value = self._named(node.dotted)
@@ -142,13 +145,18 @@ class Rebuilder:
         is_part_of_known_call = dotted in ("numpy.ndarray", "torch.Tensor", "torch._utils._rebuild_tensor_v2")
         return placeholder(dotted) if is_part_of_known_call else self._unknown(dotted)
 
+    def _pairs(self, nodes: list[Any], depth: int) -> dict[Any, Any]:
+        flat = [self._build(item, depth) for item in nodes]
+        keys = (repr(key) if isinstance(key, Placeholder) else key for key in flat[::2])
+        return dict(zip(keys, flat[1::2], strict=True))
+
     def _make(self, node: Node, depth: int) -> Any:
         items = [self._build(item, depth) for item in node.items]
-        flat = [self._build(item, depth) for item in node.pairs]
-        keys = (repr(key) if isinstance(key, Placeholder) else key for key in flat[::2])
-        pairs = dict(zip(keys, flat[1::2], strict=True))
-        if node.maker in ("list", "tuple", "dict"):
-            return pairs if node.maker == "dict" else items if node.maker == "list" else tuple(items)
+        if node.maker == "tuple":
+            return tuple(items)
+        pairs = self._pairs(node.pairs, depth) if node.pairs else {}
+        if node.maker in ("list", "dict"):
+            return pairs if node.maker == "dict" else items
         if node.maker in ("set", "frozenset"):
             return _set(items)
         arguments, state = self._build(node.arguments, depth), self._build(node.state, depth)

@@ -2,6 +2,7 @@
 
 import io
 import mmap
+import threading
 import weakref
 import zipfile
 import zlib
@@ -42,14 +43,16 @@ _ZIP_ERRORS = (
 def _shared(read: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """Read once for as long as some tensor views the result, so that tied weights stay tied."""
     last: Callable[[], Any] = lambda: None  # noqa: E731
+    lock = threading.Lock()
 
     def reader() -> Tensor:
         nonlocal last
-        if (storage := last()) is not None:
-            return torch.empty(0, dtype=torch.uint8).set_(storage)
-        data = read()
-        last = weakref.ref(data.untyped_storage())
-        return data
+        with lock:
+            if (storage := last()) is not None:
+                return torch.empty(0, dtype=torch.uint8).set_(storage)
+            data = read()
+            last = weakref.ref(data.untyped_storage())
+            return data
 
     return reader
 

@@ -24,14 +24,15 @@ def median_seconds(rivals: Mapping[str, Callable[[], Any]], repeats: int = 5) ->
 
 def _measure(pickled: bytes) -> tuple[int, int]:
     prepare, work = cloudpickle.loads(pickled)
-    prepare()
+    if prepare is not None:
+        prepare()
     before = psutil.Process().memory_info().rss
     work()
     with open("/proc/self/status") as status:  # noqa: PTH123
         return before, 1024 * int(next(line for line in status if line.startswith("VmHWM")).split()[1])
 
 
-def peak_bytes(work: Callable[[], Any], prepare: Callable[[], Any] = lambda: None) -> tuple[int, int]:
+def peak_bytes(work: Callable[[], Any], prepare: Callable[[], Any] | None = None) -> tuple[int, int]:
     """In a fresh Linux process: the memory in use after the imports and `prepare`, and the most ever in use."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measure, cloudpickle.dumps((prepare, work))).result()
