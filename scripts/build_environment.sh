@@ -33,11 +33,13 @@ build_with_pip() {
   elif nvidia-smi -L >/dev/null 2>&1; then
     "${pip[@]}" "torch===${torch#torch==}" torchvision # exactly PyPI's file, which is the CUDA build
   else
-    # The CPU build saves several gigabytes. pip may be set up to find it; if not, PyTorch's own index has it.
-    "${pip[@]}" "$torch+cpu" 2>/dev/null || "${pip[@]}" "${cpu_index[@]}" "$torch" || "${pip[@]}" "$torch" torchvision
-    "$prefix/bin/python" -c 'import torchvision' 2>/dev/null ||
-      "${pip[@]}" "${cpu_index[@]}" "$torch" torchvision 2>/dev/null ||
-      echo "No torchvision matches this torch, so train_style will need perceptual=random. All else works." >&2
+    # The CPU build saves several gigabytes. Where pip is set up to find it, no other index is asked.
+    if "${pip[@]}" "$torch+cpu" 2>/dev/null; then
+      "${pip[@]}" "$torch+cpu" "torchvision==0.28.0+cpu" 2>/dev/null ||
+        echo "pip finds no torchvision for this torch, so train_style needs the option perceptual: random." >&2
+    else
+      "${pip[@]}" "${cpu_index[@]}" "$torch" torchvision || "${pip[@]}" "$torch" torchvision
+    fi
   fi
 }
 
