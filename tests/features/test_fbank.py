@@ -37,6 +37,14 @@ def test_the_quick_path_is_the_plain_one_and_clips_do_not_touch(lengths, snip):
         torch.testing.assert_close(quick, plain.float(), atol=2e-3, rtol=0)
 
 
+@given(st.integers(2, 1100), st.integers(1, 1200), st.integers(0, 6000), st.integers(1, 40))
+def test_the_quick_path_takes_any_window_and_hop(window, hop, length, bins):
+    waveform = torch.rand(length) - 0.5
+    options = {"frame_length": window + 0.5, "frame_shift": hop + 0.5, "use_log_fbank": False, "window_type": "hamming"}
+    quick, plain = (kaldi_fbank(each, 1000, bins, **options) for each in (waveform, waveform.double()))
+    torch.testing.assert_close(quick, plain.float(), rtol=1e-3, atol=1e3)  # the energies are near 1e10
+
+
 def test_gradients_batches_and_devices():
     waveform = (torch.rand(90, dtype=torch.float64) - 0.5).requires_grad_()
     assert torch.autograd.gradcheck(lambda each: kaldi_fbank([each], 2000, 5)[0], [waveform], atol=1e-4)
