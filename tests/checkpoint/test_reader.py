@@ -262,3 +262,15 @@ def test_public_files_of_other_frameworks():
     assert np.corrcoef(first.flatten(), z.flatten())[0, 1] == pytest.approx(1)
     with pytest.raises(MelbookError, match="not a torch"):
         read_checkpoint(SHARED / "checkpoints/real/not-torch.ckpt")
+
+
+@pytest.mark.parametrize("share", [0.1, 0.49, 0.51, 0.9])
+def test_a_tensor_that_two_threads_read_is_checked_throughout(share):
+    weights = torch.rand(1_234_567)
+    torch.save({"weights": weights}, "big.pt")
+    assert torch.equal(read_checkpoint("big.pt").weights["weights"], weights)
+    content = bytearray(Path("big.pt").read_bytes())
+    content[int(share * len(content))] ^= 1
+    Path("big.pt").write_bytes(content)
+    with pytest.raises(MelbookError, match="checksum"):
+        read_checkpoint("big.pt").check_data()

@@ -1,17 +1,14 @@
 """A checkpoint, whoever wrote it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from melbook.checkpoint.stored import StoredTensor, loaded, stored_tensors
 
-_WORTH_THREADS = 64 << 20
 TRAINING_STATE = ("optimizer", "scheduler", "random_state")
 
 
@@ -22,8 +19,7 @@ class Checkpoint:
     path: Path
     format: str
     """The dialect: `melbook`, `melbook-voice`, `melbook-generator`, `state-dict`, `wrapped`, `lightning`,
-    `safetensors`, `animegan`,
-    `rvc-training`, `rvc-voice` or `mozilla-tf`."""
+    `safetensors`, `animegan`, `rvc-training`, `rvc-voice` or `mozilla-tf`."""
     container: str
     """`safetensors`, `torch-zip`, `torch-legacy` or `pickle`."""
     tensors: dict[str, StoredTensor]
@@ -40,10 +36,7 @@ class Checkpoint:
     @cached_property
     def weights(self) -> dict[str, Tensor]:
         """The model's state dict, on the CPU."""
-        if sum(tensor.nbytes for tensor in self.tensors.values()) < _WORTH_THREADS:
-            return {name: tensor.load() for name, tensor in self.tensors.items()}
-        with ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:  # checking then costs no extra time
-            return dict(zip(self.tensors, pool.map(lambda tensor: tensor.load(), self.tensors.values()), strict=True))
+        return {name: tensor.load() for name, tensor in self.tensors.items()}
 
     @cached_property
     def metadata(self) -> dict[Any, Any]:

@@ -1,5 +1,6 @@
 """Say what a checkpoint is, and whether it is whole."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from melbook.errors import check_positive, first_few
 from melbook.files.writing import PathLike, to_json_value
 
 _MOST_ITEMS = 40
+_SEPARATOR = re.compile("[./]")
 
 
 def _brief(value: Any, depth: int = 0) -> Any:
@@ -105,24 +107,16 @@ def _module_tree(
 ) -> list[dict[str, Any]]:
     groups: dict[str, dict[str, StoredTensor]] = defaultdict(dict)
     for name, tensor in tensors.items():
-        rest = name[len(prefix) :]
-        cut = min((rest.index(mark) + 1 for mark in "./" if mark in rest), default=len(rest))
-        groups[rest[:cut]][name] = tensor
+        mark = _SEPARATOR.search(name, len(prefix))
+        groups[name[len(prefix) : mark.end() if mark else None]][name] = tensor
     rows = []
     for part, members in groups.items():
         is_leaf, first = prefix + part in members, next(iter(members.values()))
         kinds = ", ".join(dict.fromkeys(map(_dtype, members.values())))
         detail = f"{kinds} {list(first.shape)}" if is_leaf else f"{kinds}, {len(members)} tensors"
         elements = sum(tensor.numel() for tensor in members.values())
-        rows.append(
-            {
-                "name": (prefix + part).rstrip("./"),
-                "part": part.rstrip("./"),
-                "level": level,
-                "elements": elements,
-                "detail": detail,
-            }
-        )
+        names = {"name": (prefix + part).rstrip("./"), "part": part.rstrip("./")}
+        rows.append(names | {"level": level, "elements": elements, "detail": detail})
         remaining = depth - (len(groups) > 1)  # a lone wrapper costs no depth
         if not is_leaf and remaining > 0 and level < 50:
             rows += _module_tree(members, remaining, prefix + part, level + 1)

@@ -34,10 +34,10 @@ _LITERAL_ENDINGS = (
     "INT", "INT1", "INT2", "LONG", "LONG1", "LONG4", "FLOAT", "STRING", "UNICODE", "UNICODE8", "BYTES", "BYTES8",
     "BYTEARRAY8",
 )  # fmt: skip
-_TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+_TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "TUPLE": None}
 _MAKERS = {
-    *_CONSTANTS, *_TUPLE_SIZES, "TUPLE", "EMPTY_LIST", "EMPTY_DICT", "EMPTY_SET", "LIST", "FROZENSET", "DICT", "GLOBAL",
-    "STACK_GLOBAL", "REDUCE", "NEWOBJ", "NEWOBJ_EX", "INST", "OBJ", "BINPERSID", "PERSID", "DUP",
+    "EMPTY_LIST", "EMPTY_DICT", "EMPTY_SET", "LIST", "FROZENSET", "DICT", "GLOBAL", "STACK_GLOBAL", "REDUCE", "NEWOBJ",
+    "NEWOBJ_EX", "INST", "OBJ", "BINPERSID", "PERSID", "DUP",
 }  # fmt: skip
 
 
@@ -88,10 +88,11 @@ class _Machine:
             raise ValueError(code)
 
     def make(self, code: str, argument: Any) -> Any:
-        if code in _CONSTANTS:
-            return _CONSTANTS[code]
-        if code in _TUPLE_SIZES or code == "TUPLE":
-            return Node("tuple", items=self.take(_TUPLE_SIZES.get(code)))
+        if code in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
+            maker, arguments = self.take(3 if code == "NEWOBJ_EX" else 2)[:2]
+            return Node(maker if isinstance(maker, (Name, Node)) else None, arguments)
+        if code in ("BINPERSID", "PERSID"):
+            return Node("persistent", self.stack.pop() if code == "BINPERSID" else argument)
         if code in ("EMPTY_LIST", "EMPTY_DICT", "EMPTY_SET"):
             return Node(code.removeprefix("EMPTY_").lower())
         if code in ("LIST", "FROZENSET"):
@@ -100,14 +101,9 @@ class _Machine:
             return Node("dict", pairs=self.take())
         if code in ("GLOBAL", "STACK_GLOBAL"):
             return Name(".".join(argument.split(" ") if code == "GLOBAL" else self.take(2)))
-        if code in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
-            maker, arguments = self.take(3 if code == "NEWOBJ_EX" else 2)[:2]
-            return Node(maker if isinstance(maker, Name | Node) else None, arguments)
         if code in ("INST", "OBJ"):
             parts = ([Name(argument.replace(" ", "."))] if code == "INST" else []) + self.take()
             return Node(parts[0] if isinstance(parts[0], Name) else None, Node("tuple", items=parts[1:]))
-        if code in ("BINPERSID", "PERSID"):
-            return Node("persistent", self.stack.pop() if code == "BINPERSID" else argument)
         return self.stack[-1]  # DUP
 
 
@@ -119,14 +115,20 @@ def parse_pickle(stream: Any, path: object) -> Any:
         for _ in range(MAX_OPERATIONS):  # the commonest operations are here, where they cost no call
             code, read_argument = _OPERATIONS[read(1)]
             argument = read_argument(stream) if read_argument else None
-            if code == "LITERAL":
-                stack.append(argument)
-            elif code == "PUT":
+            if code == "PUT":
                 memo[len(memo) if argument is None else argument] = stack[-1]
+            elif code == "LITERAL":
+                stack.append(argument)
             elif code == "GET":
                 stack.append(memo[argument])
             elif code == "MARK":
                 machine.marks.append(len(stack))
+            elif code in _TUPLE_SIZES:
+                items = machine.take(_TUPLE_SIZES[code])
+                is_shape = len(items) <= 4 and set(map(type, items)) <= {int}  # too small to need watching
+                stack.append(tuple(items) if is_shape else Node("tuple", None, items))
+            elif code in _CONSTANTS:
+                stack.append(_CONSTANTS[code])
             elif code == "STOP":
                 return stack.pop()
             else:

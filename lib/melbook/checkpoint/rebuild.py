@@ -49,7 +49,7 @@ def placeholder(name: str, contents: Any = ()) -> Placeholder:
     return made
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Storage:
     """A run of bytes in the file, which one or more tensors view."""
 
@@ -101,7 +101,7 @@ class Rebuilder:
     def __init__(self, path: Path, open_storage: Callable[[str, torch.dtype, int], Callable[[], Tensor]]) -> None:
         self.path, self._open_storage = path, open_storage
         self.placeholders: dict[str, None] = {}
-        self._built: dict[Node, tuple[Any, int, int]] = {}
+        self._built: dict[Node, tuple[Any, int, int] | None] = {}  # None while it is being built
         self._values = self._deepest = 0
 
     def rebuild(self, root: Any) -> Any:
@@ -111,21 +111,19 @@ class Rebuilder:
             raise damaged(self.path, "its pickle holds values that make no sense") from error
 
     def _build(self, node: Any, depth: int) -> Any:
-        if not isinstance(node, (Node, Name)):
+        if type(node) is not Node:
             self._values += 1
-            return node
-        value, count, height = node, 1, 0
-        if isinstance(node, Name):
-            value = self._named(node.dotted)
-        elif isinstance(node, Node) and node in self._built:
-            value, count, height = self._built[node]
-        elif isinstance(node, Node) and depth <= _MAX_PICKLE_DEPTH:
-            self._built[node] = (placeholder("a reference back to its own container"), 1, 0)
+            return self._named(node.dotted) if type(node) is Name else node
+        if node in self._built:
+            value, count, height = self._built[node] or (placeholder("a reference back to its own container"), 1, 0)
+            self._values, self._deepest = self._values + count, max(self._deepest, depth + height)
+        else:
+            self._built[node] = None
             before, outer, self._deepest = self._values, self._deepest, depth
-            value = self._make(node, depth + 1)
-            self._built[node] = (value, self._values - before + 1, self._deepest - depth)
+            value = self._make(node, depth + 1) if depth <= _MAX_PICKLE_DEPTH else None
+            self._values += 1
+            self._built[node] = (value, self._values - before, self._deepest - depth)
             self._deepest = max(outer, self._deepest)
-        self._values, self._deepest = self._values + count, max(self._deepest, depth + height)
         if self._deepest > _MAX_PICKLE_DEPTH:
             raise MelbookError(f"{self.path} nests deeper than the limit of {_MAX_PICKLE_DEPTH} levels.")
         if self._values > MAX_VALUES:
@@ -151,6 +149,8 @@ class Rebuilder:
         return dict(zip(keys, flat[1::2], strict=True))
 
     def _make(self, node: Node, depth: int) -> Any:
+        if node.maker == "persistent":
+            return self._persistent(self._build(node.arguments, depth))
         items = [self._build(item, depth) for item in node.items]
         if node.maker == "tuple":
             return tuple(items)
@@ -160,8 +160,6 @@ class Rebuilder:
         if node.maker in ("set", "frozenset"):
             return _set(items)
         arguments, state = self._build(node.arguments, depth), self._build(node.state, depth)
-        if node.maker == "persistent":
-            return self._persistent(arguments)
         maker = node.maker.dotted if isinstance(node.maker, Name) else self._build(node.maker, depth)
         name = maker if isinstance(maker, str) else getattr(maker, "name", "an object made by another")
         if name.rpartition(".")[2] in ("_reconstructor", "__newobj__") and isinstance(arguments[0], Placeholder):
@@ -213,14 +211,8 @@ class Rebuilder:
                 return Counter(dict(*arguments))
             case "torch", "_rebuild_tensor" | "_rebuild_tensor_v2" | "_rebuild_tensor_v3":
                 storage, offset, shape, strides = arguments[:4]
-                return _tensor(
-                    storage,
-                    offset,
-                    shape,
-                    strides,
-                    arguments[6] if name[-1] == "3" else storage.dtype,
-                    self.path,
-                )
+                dtype = arguments[6] if name[-1] == "3" else storage.dtype
+                return _tensor(storage, offset, shape, strides, dtype, self.path)
             case "torch", "_rebuild_parameter" | "_rebuild_parameter_with_state":
                 return arguments[0]
             case "torch", "_rebuild_from_type_v2":

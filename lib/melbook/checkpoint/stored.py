@@ -1,13 +1,17 @@
 """Tensors that are still in their file, so that a checkpoint can be listed without being read."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+from zlib_ng.zlib_ng import crc32, crc32_combine  # zlib's own would cost more than the read
 
 from melbook.errors import MelbookError
 from melbook.files.reading import open_file
@@ -17,6 +21,8 @@ MAX_DEPTH = 30
 MAX_DIMENSIONS = 32
 MAX_DECLARED_BYTES = 64 << 30
 """For one tensor. A view or a compressed entry can declare far more than its file holds."""
+_CHUNK_BYTES = 1 << 20  # checked while still in the cache
+_WORTH_A_THREAD = 1 << 20
 
 
 def damaged(path: object, why: str) -> MelbookError:
@@ -52,14 +58,37 @@ def checked_shape(shape: Any, dtype: torch.dtype, path: object) -> tuple[int, ..
     return sizes
 
 
-def read_span(path: Path, offset: int, size: int) -> Tensor:
-    """`size` bytes of a file as a uint8 tensor."""
+def read_span(path: Path, offset: int, size: int, crc: int | None = None) -> Tensor:
+    """`size` bytes of a file as a uint8 tensor, checked against a zip's `crc` if there is one."""
     data = torch.empty(size, dtype=torch.uint8)
-    with open_file(path) as stream:
-        stream.seek(offset)
-        if stream.readinto(data.numpy()) != size:  # type: ignore[attr-defined]
-            raise truncated(path)
+    content = data.numpy()
+
+    def read(start: int, stop: int) -> int:
+        running = 0
+        with open_file(path) as stream:
+            stream.seek(offset + start)
+            for first in range(start, stop, _CHUNK_BYTES):
+                chunk = content[first : min(stop, first + _CHUNK_BYTES)]
+                if stream.readinto(chunk) != len(chunk):  # type: ignore[attr-defined]
+                    raise truncated(path)
+                running = crc32(chunk, running) if crc else 0
+        return running
+
+    if size < _WORTH_A_THREAD or torch.get_num_threads() < 2:
+        found = read(0, size)
+    else:  # the time that a second reader saves pays for the checking
+        half = size // 2
+        second = _helper(os.getpid()).submit(read, half, size)
+        found = crc32_combine(read(0, half), second.result(), size - half)
+    if crc and found != crc:
+        raise damaged(path, f"the data at byte {offset:,} does not match its checksum")
     return data
+
+
+@cache
+def _helper(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(1)
 
 
 def map_leaves(tree: Any, change: Callable[[Any], Any]) -> Any:

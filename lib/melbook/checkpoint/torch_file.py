@@ -2,7 +2,6 @@
 
 import io
 import mmap
-import threading
 import weakref
 import zipfile
 import zlib
@@ -18,11 +17,6 @@ from melbook.checkpoint.rebuild import Rebuilder
 from melbook.checkpoint.stored import MAX_HEADER_BYTES, damaged, read_span, truncated
 from melbook.errors import MelbookError
 from melbook.files.reading import open_file
-
-try:  # several times quicker than zlib's, which would cost more than the read itself
-    from zlib_ng.zlib_ng import crc32
-except ImportError:
-    from zlib import crc32  # type: ignore[assignment]
 
 MAX_COMPRESSION = 100
 """How many times its file's size a zip may unpack to, beyond the first 64 MiB."""
@@ -43,16 +37,14 @@ _ZIP_ERRORS = (
 def _shared(read: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """Read once for as long as some tensor views the result, so that tied weights stay tied."""
     last: Callable[[], Any] = lambda: None  # noqa: E731
-    lock = threading.Lock()
 
     def reader() -> Tensor:
         nonlocal last
-        with lock:
-            if (storage := last()) is not None:
-                return torch.empty(0, dtype=torch.uint8).set_(storage)
-            data = read()
-            last = weakref.ref(data.untyped_storage())
-            return data
+        if (storage := last()) is not None:
+            return torch.empty(0, dtype=torch.uint8).set_(storage)
+        data = read()
+        last = weakref.ref(data.untyped_storage())
+        return data
 
     return reader
 
@@ -64,12 +56,11 @@ def _read_entry(path: Path, entry: zipfile.ZipInfo) -> Tensor:
                 return torch.frombuffer(bytearray(archive.read(entry.filename) + b"\0"), dtype=torch.uint8)[:-1]
         except _ZIP_ERRORS as error:
             raise damaged(path, f"{entry.filename} cannot be unpacked") from error
-    header = read_span(path, entry.header_offset, 30).numpy().tobytes()
+    with open_file(path) as stream:
+        stream.seek(entry.header_offset)
+        header = stream.read(30)
     start = entry.header_offset + 30 + int.from_bytes(header[26:28], "little") + int.from_bytes(header[28:], "little")
-    data = read_span(path, start, entry.file_size)
-    if entry.CRC and crc32(data.numpy()) != entry.CRC:  # torch can be told to write 0 and skip the work
-        raise damaged(path, f"the data of {entry.filename} does not match its checksum")
-    return data
+    return read_span(path, start, entry.file_size, entry.CRC)  # torch can be told to write 0 and skip the work
 
 
 def _zip_entries(path: Path) -> dict[str, zipfile.ZipInfo]:
