@@ -7,15 +7,18 @@ statistics of the whole image, and keeps that input if memory allows; what is no
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from melbook.anime.blocks import Conv, PixelNorm, Resize, Sum
+from melbook.anime.winograd import RowWinograd
 
 Span = tuple[int, int]
 _ROOMY_PIXELS = 1_500_000  # up to here, every map can be kept in full precision
+_WORTH_WINOGRAD = 14_000  # weights in a kernel's row; with fewer, mixing the rows costs more than it saves
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,10 @@ def _stored(values: Tensor) -> Map:
 def _convolved(source: Map, conv: Conv) -> Map:
     kernel, stride, (left, right, top, bottom) = conv.kernel_size[0], conv.stride[0], conv.sides
     weight = conv.weight.contiguous(memory_format=torch.channels_last)
+    if weight.is_cpu and stride == 1 and kernel > 1 and weight[:, :, 0].numel() >= _WORTH_WINOGRAD:
+        convolve: Callable[[Tensor], Tensor] = RowWinograd(weight, conv.bias)
+    else:
+        convolve = partial(functional.conv2d, weight=weight, bias=conv.bias, stride=stride, groups=conv.groups)
 
     def needed(span: Span, before: int, size: int) -> tuple[Span, Span]:
         start, stop = span[0] * stride - before, (span[1] - 1) * stride - before + kernel
@@ -46,8 +53,7 @@ def _convolved(source: Map, conv: Conv) -> Map:
 
     def read(rows: Span, columns: Span) -> Tensor:
         (rows, vertical), (columns, horizontal) = needed(rows, top, source.height), needed(columns, left, source.width)
-        patch = _padded(source.read(rows, columns), (*horizontal, *vertical), conv.reflect)
-        return functional.conv2d(patch, weight, conv.bias, stride, groups=conv.groups)
+        return convolve(_padded(source.read(rows, columns), (*horizontal, *vertical), conv.reflect))
 
     height, width = (
         (size + padding - kernel) // stride + 1
