@@ -9,5 +9,5 @@ grid:
   seed: [0, 1, 2]
 parameters:
   model: tacotron2
-  steps: 300
-  test_sentences: 12
+  steps: 1000
+  test_sentences: 20

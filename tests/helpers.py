@@ -1,5 +1,7 @@
 """What several test files need."""
 
+import importlib
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -107,3 +109,9 @@ def torchaudio_or_skip():
     except (ImportError, OSError):
         pytest.skip("torchaudio does not load beside this torch")
     return torchaudio
+
+
+def public_names():
+    packages = [f"melbook.{each.name}" for each in pkgutil.iter_modules([ROOT / "lib/melbook"]) if each.ispkg]
+    for module in map(importlib.import_module, ["melbook", *packages]):
+        yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in module.__all__)

@@ -79,8 +79,8 @@ def test_the_gallery_is_the_course_executed(path):
 
 def test_init_copies_the_course_and_keeps_changes(capsys):
     assert cli("init", "mine") == 0
-    Path("mine/12_template.ipynb").write_text("changed")
-    assert cli("init", "mine") == 0 and Path("mine/12_template.ipynb").read_text() == "changed"
+    Path("mine/13_template.ipynb").write_text("changed")
+    assert cli("init", "mine") == 0 and Path("mine/13_template.ipynb").read_text() == "changed"
     assert len(list(Path("mine").rglob("*.ipynb"))) == len(course_notebooks())
     assert cli("list") == 0 and "minutes: float = 5.0  # how long to train" in capsys.readouterr().out
 

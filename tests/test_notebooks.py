@@ -1,10 +1,12 @@
 """Every notebook runs through papermill, with tiny parameters and no network."""
 
 import ast
+import inspect
 import json
 
 import pytest
 
+from helpers import public_names
 from melbook.corpus import demo_corpus, read_manifest, write_manifest
 from melbook.runs import read_record, run_notebook
 from melbook.runs.notebooks import cell_source, course_notebooks, has_tag, read_notebook
@@ -15,6 +17,7 @@ TINY = {
     "train_voice": ({"corpus": CORPUS, "steps": 3}, "length_ratio"),
     "spectrograms": ({"seconds": 1}, "resynthesis_error"),
     "fbank": ({}, "gap_to_librosa"),
+    "your_files": ({}, "records"),
     "audit_corpus": ({"limit": 40}, "clipped"),
     "batches_and_layers": ({"corpus": CORPUS}, "padding_bucketed"),
     "attention": ({"corpus": CORPUS, "steps": 3, "hard_sentences": ["Yes.", "No, no."]}, "monotonicity"),
@@ -75,13 +78,22 @@ def test_the_corpus_can_be_made_again():
     assert read_manifest(folder / "corpus")[0].sound().seconds > 2
 
 
-@pytest.mark.parametrize("name", course_notebooks())
-def test_every_parameter_is_explained_and_used(name):
-    notebook = read_notebook(name)
+def names_used(notebook):
     cells = [
         cell for cell in notebook.content["cells"] if cell["cell_type"] == "code" and not has_tag(cell, "parameters")
     ]
     nodes = [node for cell in cells for node in ast.walk(ast.parse(cell_source(cell)))]
-    used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
-    assert notebook.parameters and set(notebook.parameters) <= used
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+
+
+def test_every_public_function_is_shown_in_a_notebook():
+    used = set().union(*(names_used(read_notebook(name)) for name in course_notebooks()))
+    functions = {name.rpartition(".")[2] for name, value in public_names() if inspect.isroutine(value)}
+    assert functions - used == {"main", "resume_run", "repeat_run"}  # these run notebooks, from outside
+
+
+@pytest.mark.parametrize("name", course_notebooks())
+def test_every_parameter_is_explained_and_used(name):
+    notebook = read_notebook(name)
+    assert notebook.parameters and set(notebook.parameters) <= names_used(notebook)
     assert all(parameter.help for parameter in notebook.parameters.values())

@@ -1,67 +1,21 @@
-"""What a release offered, and what it stored, must go on working. Run this file to pin new public names."""
+"""What a release offered, and what it stored, must go on working."""
 
-import dataclasses
-import importlib
-import inspect
-import pkgutil
 import re
 import shutil
 from pathlib import Path
 
-import click
 import numpy as np
 import pytest
 import torch
 
-import melbook
+from helpers import public_names
 from melbook.anime import load_generator
 from melbook.checkpoint import load_checkpoint
-from melbook.cli import commands
 from melbook.runs import list_runs, read_history, read_record, resume_run
-from melbook.runs.notebooks import course_notebooks, read_notebook
 from melbook.speech import load_voice
+from pin_interface import PINNED, interface
 
-PINNED, STORED = Path(__file__).with_name("public_interface.txt"), Path(__file__).with_name("stored")
-
-
-def public_names():
-    packages = [f"melbook.{each.name}" for each in pkgutil.iter_modules(melbook.__path__) if each.ispkg]
-    for module in map(importlib.import_module, ["melbook", *packages]):
-        yield from ((f"{module.__name__}.{name}", getattr(module, name)) for name in module.__all__)
-
-
-def arguments(name, function):
-    """One line each, so that an argument can be added without changing a pinned line."""
-    yield name
-    for place, each in enumerate(
-        each for each in inspect.signature(function).parameters.values() if each.name != "self"
-    ):
-        where = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f"{place}:"
-        yield f"{name}({where}{each.name}{'' if each.default is each.empty else f'={each.default!r}'})"
-
-
-def python_interface():
-    for name, value in public_names():
-        is_plain = not callable(value) or (inspect.isclass(value) and issubclass(value, Exception))
-        yield from [name] if is_plain else arguments(name, value)
-        for member, method in vars(value).items() if inspect.isclass(value) and not is_plain else ():
-            if not member.startswith("_") and not (
-                dataclasses.is_dataclass(value) and member in value.__dataclass_fields__
-            ):
-                yield from arguments(f"{name}.{member}", method) if inspect.isfunction(method) else [f"{name}.{member}"]
-
-
-def command_interface(command=commands, name="melbook"):
-    yield from (f"{name} {flag}" for parameter in command.params for flag in parameter.opts)
-    for child, each in command.commands.items() if isinstance(command, click.Group) else ():
-        yield from command_interface(each, f"{name} {child}")
-
-
-def interface():
-    notebooks = (
-        f"notebook {name}: {parameter}" for name in course_notebooks() for parameter in read_notebook(name).parameters
-    )
-    return {*python_interface(), *command_interface(), *notebooks}
+STORED = Path(__file__).with_name("stored")
 
 
 def test_nothing_public_has_gone_or_changed():
@@ -101,7 +55,3 @@ def test_a_run_of_version_1_is_listed_and_resumed():
     assert list_runs("runs")[["status", "steps"]].values.tolist() == [["interrupted", 8]]
     assert read_record(resume_run("runs/old"))["status"] == "completed"
     assert [row["step"] for row in read_history("runs/old")] == [4, 8]
-
-
-if __name__ == "__main__":
-    PINNED.write_text("\n".join(sorted(interface() | set(PINNED.read_text().splitlines()))) + "\n")

@@ -7,8 +7,7 @@ import pytest
 from helpers import serving
 from melbook import MelbookError
 from melbook.checkpoint import fetch_weights
-from melbook.files import download
-from melbook.files.downloads import cached_path
+from melbook.files.downloads import cached_path, download
 
 CONTENT = random.Random(0).randbytes(50_000)
 

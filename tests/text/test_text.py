@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from melbook import MelbookError
-from melbook.text import Tokenizer, pronounce, spell_out, split_sentences
+from melbook.text import Tokenizer, pronounce, spell_out
 from melbook.text.analogy import Analogy
 from melbook.text.lexicon import PHONEMES, lexicon
+from melbook.text.sentences import split_sentences
 
 
 @pytest.mark.parametrize(

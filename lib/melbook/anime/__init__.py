@@ -3,7 +3,6 @@
 from melbook.anime.gan import AnimeGAN
 from melbook.anime.generators import Generator
 from melbook.anime.inputs import stylize
-from melbook.anime.perceptual import Perceptual
 from melbook.anime.style_data import StyleBatches, demo_pictures, edge_smooth, load_pictures
 from melbook.anime.stylizing import run_generator, stylize_image, to_tensor
 from melbook.anime.weights import load_generator, save_generator
@@ -11,7 +10,6 @@ from melbook.anime.weights import load_generator, save_generator
 __all__ = [
     "AnimeGAN",
     "Generator",
-    "Perceptual",
     "StyleBatches",
     "demo_pictures",
     "edge_smooth",

@@ -60,7 +60,7 @@ def _window(folded: np.ndarray, tables: tuple, emphasis: float, centre: bool, bl
 
 
 @_inlined
-def _turned(block: np.ndarray, at: int, cos: np.ndarray, sin: np.ndarray, turn: int) -> tuple[Any, Any]:
+def _turned(block: np.ndarray, at: int, cos: np.ndarray, sin: np.ndarray, turn: Any) -> tuple[Any, Any]:
     real, imaginary, c, s = load(block, at), load(block, at + LANES), spread(cos[turn]), spread(sin[turn])
     return c * real + s * imaginary, c * imaginary - s * real
 

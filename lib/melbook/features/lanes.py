@@ -13,8 +13,9 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+intrinsic: Any = numba.extending.intrinsic  # its declared type counts an argument that callers do not pass
 LANES = 16
 _VECTOR, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _ROOT_HALF_BITS, _MANTISSA_BITS = 0x3F3504F3, 23

@@ -1,0 +1,51 @@
+"""The public interface as lines of text. Run this file to pin new ones."""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import click
+
+from helpers import public_names
+from melbook.cli import commands
+from melbook.runs.notebooks import course_notebooks, read_notebook
+
+PINNED = Path(__file__).with_name("public_interface.txt")
+
+
+def arguments(name, function):
+    """One line each, so that an argument can be added without changing a pinned line."""
+    yield name
+    for place, each in enumerate(
+        each for each in inspect.signature(function).parameters.values() if each.name != "self"
+    ):
+        where = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f"{place}:"
+        yield f"{name}({where}{each.name}{'' if each.default is each.empty else f'={each.default!r}'})"
+
+
+def python_interface():
+    for name, value in public_names():
+        is_plain = not callable(value) or (inspect.isclass(value) and issubclass(value, Exception))
+        yield from [name] if is_plain else arguments(name, value)
+        for member, method in vars(value).items() if inspect.isclass(value) and not is_plain else ():
+            if not member.startswith("_") and not (
+                dataclasses.is_dataclass(value) and member in value.__dataclass_fields__
+            ):
+                yield from arguments(f"{name}.{member}", method) if inspect.isfunction(method) else [f"{name}.{member}"]
+
+
+def command_interface(command=commands, name="melbook"):
+    yield from (f"{name} {flag}" for parameter in command.params for flag in parameter.opts)
+    for child, each in command.commands.items() if isinstance(command, click.Group) else ():
+        yield from command_interface(each, f"{name} {child}")
+
+
+def interface():
+    notebooks = (
+        f"notebook {name}: {parameter}" for name in course_notebooks() for parameter in read_notebook(name).parameters
+    )
+    return {*python_interface(), *command_interface(), *notebooks}
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(sorted(interface() | set(PINNED.read_text().splitlines()))) + "\n")
