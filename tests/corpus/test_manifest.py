@@ -199,3 +199,41 @@ def test_public_files():
         found = len(records), sum(len(each.texts) for each in records), records[0].id, records[0].texts[0]
         assert found == tuple(answer[key] for key in ("items", "captions", "first_item", "first_caption")), name
         assert "speakers" not in answer or len({each.speaker for each in records}) == answer["speakers"]
+
+
+@pytest.mark.parametrize("names", [["Mary"] * 9 + ["John Jr."], ["Maria de la Cruz", "Bo"], ["John Jr.", "Bo"]])
+@pytest.mark.parametrize("pattern", ["c{0}.wav|Number {0} is here.|{1}", "c{0}.wav|{1}|Number {0} is here."])
+def test_an_odd_name_does_not_turn_speakers_into_texts(names, pattern):
+    records = read("\n".join(pattern.format(*each) for each in enumerate(names)))
+    assert [record.speaker for record in records] == names and records[1].texts == ("Number 1 is here.",)
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_a_list_that_a_spreadsheet_saved_cell_by_cell(delimiter):
+    texts = ['He said "no" twice, then; left.', 'Well, he said; "no" again.', "Plain words."]
+    with Path("a.csv").open("w", newline="") as file:
+        rows = csv.reader([f"a{index}|{text}" for index, text in enumerate(texts)], delimiter=delimiter)
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+    assert brief(read_manifest("a.csv")) == [(f"a{index}.wav", (text,)) for index, text in enumerate(texts)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'path\ttext\nc0\t"Hi\nc1\tBye"\n',
+        'path,text,a,b,c,d\nc0.wav,"Hi\nc1.wav,Bye"\n',
+        'Audio,,\npath,text,speaker\nc0.wav,"Hi\nc1.wav,Bye"\n',
+        'id\trecording\tutterance\n1\tc0.wav\t"Hi\n2\tc1.wav\tBye"\n',
+        'My corpus | v2\nc0.wav|"Hi\nc1.wav|Bye"\n',
+    ],
+)
+def test_odd_headers_and_titles_lose_no_row(text):
+    assert brief(read(text)) == [("c0.wav", ('"Hi',)), ("c1.wav", ('Bye"',))]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [('id,text\nan,"Hi\nbo,Bye"\n', "runs over lines 2-3"), ("path,said\na.wav,Hi\n", "If one of said holds them")],
+)
+def test_what_may_be_a_misreading_is_noted(text, note):
+    assert note in read(text).notes[0]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, first_few
 
 MAX_LINES_IN_A_CELL = 100
 QUOTED = r'"((?:[^"]|"")*+)"'
@@ -46,6 +46,7 @@ def table_rows(
     delimiter: str,
     is_row: Callable[[list[str]], bool],
     name: object,
+    notes: list[str],
     *,
     keep_plain_quotes: bool = False,
 ) -> Iterator[tuple[int, list[str]]]:
@@ -53,7 +54,7 @@ def table_rows(
 
     A cell goes on over a line break only if its quote is closed before the next line that `is_row`.
     """
-    index = first
+    index, swallowing = first, []
     while index < len(lines):
         line, last = lines[index], index
         if '"' in line and _opens_a_cell(line, delimiter):
@@ -63,6 +64,8 @@ def table_rows(
                 joined = "\n".join(lines[index : later + 1])
                 if not _opens_a_cell(joined, delimiter):
                     line, last = joined, later
+                    if any(delimiter in each for each in lines[index + 1 : later + 1]):
+                        swallowing.append(f"{index + 1}-{later + 1}")
                     break
             else:
                 if index + MAX_LINES_IN_A_CELL <= len(lines) and any(lines[index + 1 : index + MAX_LINES_IN_A_CELL]):
@@ -75,3 +78,5 @@ def table_rows(
         if cells:
             yield index + 1, cells
         index = last + 1
+    if swallowing:
+        notes.append(f"{name}: a quoted text runs over lines {first_few(swallowing)}, so they were read as one row.")

@@ -16,7 +16,7 @@ _NAMES = {
     "media": "audiofilepath video image audio path filepath filename file wavfilename wav wavpath audiopath audiofile "
     "audiofilename imagepath imagefile imagename videopath imageurl audiourl videourl url",
     "text": "normalizedtext normalisedtext normalizedtranscription text sentence caption captions transcript "
-    "transcription texts sentences description",
+    "transcription texts sentences description utterance",
     "speaker": "speaker speakerid speakername clientid spk",
     "start": "start offset starttime begin",
     "end": "end endtime stop",
@@ -73,7 +73,7 @@ def _strings(value: Any, key: str) -> tuple[str, ...]:
         if inner is None:
             raise ValueError(f"{key} must be text or a list of texts")
         return _strings(inner, key)
-    return () if value is None else (str(value),)
+    return () if value is None or value != value else (str(value),)  # pandas writes an empty cell as NaN
 
 
 def _seconds(row: Mapping[str, Any], key: str | None) -> float | None:
@@ -98,6 +98,10 @@ def _fill(template: str, row: Mapping[str, Any]) -> str:
     return _SLOT.sub(lambda slot: str(values[plain_name(slot[1])]), template)
 
 
+def _column_with_a_file(row: Mapping[str, Any], roles: Roles) -> str | None:
+    return next((name for name in roles.others if isinstance(row[name], str) and kind_of(row[name])), None)
+
+
 def to_record(place: str, row: Mapping[str, Any], source: ManifestSource) -> Record:
     """Paths stay as they are written."""
     roles = roles_of(tuple(row))
@@ -105,7 +109,7 @@ def to_record(place: str, row: Mapping[str, Any], source: ManifestSource) -> Rec
     try:
         if source.path_template:
             paths: tuple[str, ...] = (_fill(source.path_template, row),)
-        elif media := key("media") or key("id"):
+        elif media := key("media") or _column_with_a_file(row, roles) or key("id"):
             paths = _strings(row[media], media)
         else:
             raise ValueError(

@@ -15,7 +15,7 @@ from melbook.corpus.json_manifests import looks_like_json, read_json_rows
 from melbook.corpus.locating import locate
 from melbook.corpus.records import Manifest, ManifestSource, MediaType, Record, Row
 from melbook.corpus.tables import read_table
-from melbook.errors import MelbookError, check_choice, warn
+from melbook.errors import MelbookError, check_choice, first_few, warn
 from melbook.files.reading import read_text
 from melbook.files.writing import PathLike, to_json_value, write_text
 
@@ -54,6 +54,8 @@ def _read_one(source: ManifestSource, notes: list[str], progress: bool) -> tuple
     if not records:
         wanted = " It needs a metadata.csv, or audio files with a .txt beside each." if layout == "folder" else ""
         raise MelbookError(f"{path} holds no items.{wanted}")
+    if records[0].extras and layout != "folder" and not any(record.texts for record in records):
+        notes.append(f"{path} gives no texts. If one of {first_few(records[0].extras)} holds them, name it `text`.")
     locate(records, source, path if path.is_dir() else path.parent, notes)
     return records, layout
 
@@ -75,7 +77,7 @@ def read_manifest(
     records: list[Record] = []
     notes: list[str] = []
     layouts = []
-    sources: Any = path if isinstance(path, list | tuple) else [path]
+    sources: Any = path if isinstance(path, Iterable) and not isinstance(path, str) else [path]
     for each in sources:
         source = (
             each

@@ -37,8 +37,10 @@ class Record:
         return read_audio(self.paths[0], start=self.start, end=min(ends, default=None))
 
     def pictures(self, count: int = 1) -> np.ndarray:
-        """The first file's image, or `count` frames of its video: `(n, height, width, 3)`."""
-        return read_image(self.paths[0])[None] if self.media_type == "image" else read_frames(self.paths[0], count)
+        """The first file's image, or `count` frames of its video from `start` to `end`: `(n, height, width, 3)`."""
+        if self.media_type == "image":
+            return read_image(self.paths[0])[None]
+        return read_frames(self.paths[0], count, start=self.start, end=self.end)
 
     def preview(self) -> Audio | np.ndarray | None:
         """Something for `show_table`: up to 15 s of sound, or a small picture. None if it cannot be read."""
