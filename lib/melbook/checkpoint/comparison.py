@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from melbook.checkpoint.contents import Checkpoint
+from melbook.checkpoint.contents import Checkpoint, other_models
 from melbook.checkpoint.keys import bare_name, match_keys
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.text_report import TextReport, columns, printable
-from melbook.errors import first_few
+from melbook.errors import first_few, warn
 from melbook.files.writing import PathLike
 
 _SHOWN = 15
@@ -70,14 +70,18 @@ def _drift(first: Tensor, second: Tensor) -> tuple[float, float]:
     return change_norm / (first_norm or second_norm or 1), largest
 
 
-def diff_checkpoints(first: PathLike | Checkpoint, second: PathLike | Checkpoint) -> Difference:
+def diff_checkpoints(
+    first: PathLike | Checkpoint, second: PathLike | Checkpoint, *, key: str | None = None
+) -> Difference:
     """Compare two models key by key, holding one pair of tensors at a time.
 
     `melbook.plot.plot_drift` draws the result.
     """
-    ours, theirs = read_checkpoint(first), read_checkpoint(second)
+    ours, theirs = read_checkpoint(first, key=key), read_checkpoint(second, key=key)
+    if key is None and (others := other_models(ours)):
+        warn(f"{ours.path} also holds {printable(first_few(others))}. To compare that, name it as the key.")
     paired = pair_keys(ours, theirs)
-    pairs = {key: (tensor, theirs.tensors[paired[key]]) for key, tensor in ours.tensors.items() if key in paired}
+    pairs = {name: (tensor, theirs.tensors[paired[name]]) for name, tensor in ours.tensors.items() if name in paired}
     measured = {key: _drift(a.load(), b.load()) for key, (a, b) in pairs.items() if a.shape == b.shape}
     used = set(paired.values())
     return Difference(

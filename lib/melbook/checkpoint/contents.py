@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
+from melbook.checkpoint.dialects import OwnNames, is_model, is_optimizer
 from melbook.checkpoint.stored import StoredTensor, loaded, stored_tensors
 
 TRAINING_STATE = ("optimizer", "scheduler", "random_state")
@@ -29,6 +30,7 @@ class Checkpoint:
     placeholders: tuple[str, ...] = ()
     """The classes and functions that the file names, and that were not imported."""
     checksummed: bool = False
+    _own_names: OwnNames = field(default_factory=OwnNames)
 
     def __repr__(self) -> str:
         return f"Checkpoint({str(self.path)!r}, format={self.format!r}, tensors={len(self.tensors)})"
@@ -41,7 +43,8 @@ class Checkpoint:
     @cached_property
     def metadata(self) -> dict[Any, Any]:
         """What is neither model nor training state: `step`, `epoch`, `r`, `learning_rate`, `date`, `extras`..."""
-        return {key: loaded(value) for key, value in self.fields.items() if key not in TRAINING_STATE}
+        training = training_state(self)
+        return {key: loaded(value) for key, value in self.fields.items() if key not in training}
 
     @property
     def extras(self) -> dict[str, Any]:
@@ -64,3 +67,16 @@ class Checkpoint:
         """Read every tensor in turn, keeping none."""
         for _, tensor in stored_tensors([self.tensors, self.fields]):
             tensor.load()
+
+
+def training_state(checkpoint: Checkpoint) -> list[Any]:
+    """The fields that serve only to resume training, whatever an optimiser is called."""
+    if checkpoint.container == "safetensors":
+        return [key for key in TRAINING_STATE if key in checkpoint.fields]
+    return [key for key, value in checkpoint.fields.items() if key in TRAINING_STATE or is_optimizer(value)]
+
+
+def other_models(checkpoint: Checkpoint) -> list[Any]:
+    """The fields that hold a model besides the chosen one, such as `ema`."""
+    skipped = (*training_state(checkpoint), "extras", "callbacks")
+    return [key for key, value in checkpoint.fields.items() if key not in skipped and is_model(value)]

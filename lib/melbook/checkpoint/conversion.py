@@ -2,7 +2,8 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor
 
 from melbook.checkpoint.comparison import pair_keys
-from melbook.checkpoint.contents import TRAINING_STATE, Checkpoint
+from melbook.checkpoint.contents import Checkpoint, other_models, training_state
 from melbook.checkpoint.keys import old_weight_norm_name
 from melbook.checkpoint.native import write_native
 from melbook.checkpoint.reader import read_checkpoint
@@ -51,6 +52,8 @@ def to_half(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def _portable(value: Any) -> Any:
     """In the types that `torch.load(weights_only=True)` accepts."""
+    if isinstance(value, Counter):  # MultiStepLR's milestones
+        return Counter(_portable(dict(value)))
     if isinstance(value, dict | Namespace):
         return {
             _portable(key): _portable(item) for key, item in (value if isinstance(value, dict) else vars(value)).items()
@@ -59,7 +62,7 @@ def _portable(value: Any) -> Any:
         return (tuple if isinstance(value, tuple) else list)(map(_portable, value))
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return value if value is None or isinstance(value, Tensor | str | int | float) else str(value)
+    return value if value is None or isinstance(value, Tensor | str | bytes | int | float) else str(value)
 
 
 def write_torch(path: PathLike, contents: Any) -> None:
@@ -111,20 +114,13 @@ def _write(source: Checkpoint, weights: dict[str, Tensor], fields: dict[Any, Any
     else:
         kept -= {"format"} if source.container == "safetensors" else set()
         rest = loaded({key: value for key, value in fields.items() if key in kept})
-        write_torch(
-            out,
-            rest | {"weight" if source.format == "rvc-voice" else "state_dict": weights} if rest else weights,
-        )
+        write_torch(out, source._own_names.restore(weights, rest))
     had = (key for key, value in source.fields.items() if value is not None and key != "format")
     return Written(Path(out), to, tuple(str(key) for key in had if key not in kept or key not in fields))
 
 
-def _without_training_state(source: Checkpoint) -> dict[Any, Any]:
-    return {
-        key: value
-        for key, value in source.fields.items()
-        if key not in TRAINING_STATE and not str(key).startswith("optim")
-    }
+def _without(source: Checkpoint, unwanted: Sequence[Any]) -> dict[Any, Any]:
+    return {key: value for key, value in source.fields.items() if key not in unwanted}
 
 
 def convert_checkpoint(
@@ -139,12 +135,13 @@ def convert_checkpoint(
     """Write `source` as `safetensors`, `torch`, `melbook`, `animegan` or `rvc-training`.
 
     By default `out`'s ending picks the container, and the dialect stays where it can. `fp16` narrows the model only.
+    With `key`, the file's other models are left out.
     """
     checkpoint = read_checkpoint(source, key=key)
     to = to or _default_target(checkpoint, out)
     check_choice("to", to, TARGETS)
     protect_inputs(out, checkpoint.path)
-    fields = _without_training_state(checkpoint) if strip_optimizer else checkpoint.fields
+    fields = _without(checkpoint, training_state(checkpoint) * strip_optimizer + other_models(checkpoint) * bool(key))
     return _write(checkpoint, to_half(checkpoint.weights) if fp16 else checkpoint.weights, fields, out, to)
 
 
@@ -166,31 +163,35 @@ def _keys_like(last: Checkpoint, other: Checkpoint) -> dict[str, str]:
 
 
 def average_checkpoints(
-    sources: Sequence[PathLike | Checkpoint], out: PathLike, *, weights: Sequence[float] | None = None
+    sources: Iterable[PathLike | Checkpoint],
+    out: PathLike,
+    *,
+    weights: Sequence[float] | None = None,
+    key: str | None = None,
 ) -> Written:
     """The mean of several models, optionally weighted.
 
-    Integers and metadata are the last file's; training state is left out.
+    Integers and metadata are the last file's; training state, and any model but the one under `key`, is left out.
     """
-    if isinstance(sources, str) or len(sources) < 2:
+    sources = [sources] if isinstance(sources, str | Path) else list(sources)
+    if len(sources) < 2:
         raise MelbookError("Averaging needs at least two checkpoints.")
     shares = np.ones(len(sources)) if weights is None else np.array(weights, dtype=float)
     if len(shares) != len(sources) or not (np.isfinite(shares).all() and shares.min() >= 0 and shares.sum() > 0):
         raise MelbookError(f"weights needs {len(sources)} numbers, none negative and not all zero.")
-    checkpoints = [read_checkpoint(source) for source in sources]
+    checkpoints = [read_checkpoint(source, key=key) for source in sources]
     protect_inputs(out, *(checkpoint.path for checkpoint in checkpoints))
     last = checkpoints[-1]
     names = [_keys_like(last, checkpoint) for checkpoint in checkpoints]
     averaged = {}
-    for (
-        key,
-        stored,
-    ) in last.tensors.items():  # one tensor at a time, so memory does not grow with the number of files
+    # One tensor at a time, so that memory does not grow with the number of files.
+    for name, stored in last.tensors.items():
         if not (stored.dtype.is_floating_point or stored.dtype.is_complex):
-            averaged[key] = stored.load()
+            averaged[name] = stored.load()
             continue
         total = torch.zeros(stored.shape, dtype=stored.dtype if stored.dtype.itemsize >= 4 else torch.float32)
         for checkpoint, paired, share in zip(checkpoints, names, shares / shares.sum(), strict=True):
-            total.add_(checkpoint.tensors[paired[key]].load().to(total.dtype), alpha=share)
-        averaged[key] = total.to(stored.dtype)
-    return _write(last, averaged, _without_training_state(last), out, _default_target(last, out))
+            total.add_(checkpoint.tensors[paired[name]].load().to(total.dtype), alpha=share)
+        averaged[name] = total.to(stored.dtype)
+    fields = _without(last, training_state(last) + other_models(last))
+    return _write(last, averaged, fields, out, _default_target(last, out))

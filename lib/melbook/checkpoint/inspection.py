@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from melbook.checkpoint.contents import TRAINING_STATE, Checkpoint
+from melbook.checkpoint.contents import Checkpoint, training_state
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.rebuild import Placeholder
 from melbook.checkpoint.stored import StoredTensor, stored_tensors
@@ -48,11 +48,11 @@ def _count_non_finite(tensor: Tensor) -> int:
 
 
 def _scan(checkpoint: Checkpoint) -> dict[str, int]:
-    """Reads every tensor, and so checks every checksum. Lightning keeps an infinite best score on purpose."""
+    """Reads every tensor, and so checks every checksum. A lone number, such as a best score, may be infinite."""
     counts = {name: _count_non_finite(tensor.load()) for name, tensor in checkpoint.tensors.items()}
     for name, tensor in stored_tensors(checkpoint.fields):
         count = _count_non_finite(tensor.load())
-        counts[name] = count if name.startswith("optimizer") else counts.get(name, 0)
+        counts[name] = count if tensor.shape or name.startswith("optimizer") else counts.get(name, 0)
     return {name: count for name, count in counts.items() if count}
 
 
@@ -129,7 +129,7 @@ def inspect_checkpoint(
     """Describe a checkpoint, with its modules down to `depth`. Only `scan` reads the tensors' data."""
     check_positive(depth=depth)
     checkpoint = read_checkpoint(source, key=key)
-    tensors = checkpoint.tensors.values()
+    tensors, fields, training = checkpoint.tensors.values(), checkpoint.fields, training_state(checkpoint)
     return Inspection(
         path=str(checkpoint.path),
         format=checkpoint.format,
@@ -139,12 +139,8 @@ def inspect_checkpoint(
         bytes=sum(tensor.nbytes for tensor in tensors),
         dtypes=dict(Counter(map(_dtype, tensors))),
         modules=_module_tree(checkpoint.tensors, depth),
-        metadata={
-            printable(name): _brief(value) for name, value in checkpoint.fields.items() if name not in TRAINING_STATE
-        },
-        training_state=[
-            name for name in TRAINING_STATE if isinstance(checkpoint.fields.get(name), dict | list | tuple)
-        ],
+        metadata={printable(name): _brief(value) for name, value in fields.items() if name not in training},
+        training_state=[printable(name) for name in training if isinstance(fields[name], dict | list | tuple)],
         placeholders=list(checkpoint.placeholders),
         checksummed=checkpoint.checksummed,
         non_finite=_scan(checkpoint) if scan else None,

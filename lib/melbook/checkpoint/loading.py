@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import Tensor, nn
@@ -75,6 +75,14 @@ def _compare(
     ), matches
 
 
+def _fill_extra_state(checkpoint: Checkpoint, state: dict[str, Any], names: set[str]) -> tuple[str, ...]:
+    """What modules gave through `get_extra_state` is among the file's fields. Returns the names that are not."""
+    prefix = "" if checkpoint._own_names.model is None else f"{checkpoint._own_names.model}."
+    found = {name: checkpoint.metadata[prefix + name] for name in names if prefix + name in checkpoint.fields}
+    state.update(found)
+    return tuple(sorted(names - set(found)))
+
+
 def _check_optimizer(optimizer: Any) -> None:
     """torch checks the number of parameters, but would take moments of the wrong shape and fail at the next step."""
     for parameter, moments in optimizer.state.items():
@@ -135,20 +143,15 @@ def load_checkpoint(
     """
     checkpoint = source if isinstance(source, Checkpoint) else read_checkpoint(fetch_weights(source), key=key)
     state = model.state_dict()
-    report, matches = _compare(
-        checkpoint, model, {name: value for name, value in state.items() if isinstance(value, Tensor)}
-    )
+    if lazy := [name for name, value in state.items() if nn.parameter.is_lazy(value)]:
+        raise MelbookError(f"The model's {first_few(lazy)} has no shape yet. Run one batch through it, then load.")
+    tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
+    report, matches = _compare(checkpoint, model, tensors)
+    report = replace(report, missing=report.missing + _fill_extra_state(checkpoint, state, state.keys() - tensors))
     if not report.loaded or (report.problems() and not partial):
         remedy = "Pass partial=True to load the rest." if report.loaded else "Not one tensor fits."
-        raise MelbookError(
-            " ".join(
-                [
-                    f"{checkpoint.path} does not fit the model, so nothing was loaded.",
-                    *report.problems(),
-                    remedy,
-                ]
-            )
-        )
+        problems = " ".join(report.problems())
+        raise MelbookError(f"{checkpoint.path} does not fit the model, so nothing was loaded. {problems} {remedy}")
     state.update({name: checkpoint.weights[matches[name]] for name in report.loaded})
     holders = {
         name: holder for name, holder in (("optimizer", optimizer), ("scheduler", scheduler)) if holder is not None

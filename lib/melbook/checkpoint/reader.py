@@ -63,8 +63,8 @@ def read_checkpoint(source: PathLike | Checkpoint, *, key: str | None = None) ->
         container, checksummed = "torch-legacy" if is_torch else "pickle", False
     else:
         raise _explain(path, head)
-    dialect, tensors, fields = split_contents(value, path, key)
+    dialect, tensors, fields, own_names = split_contents(value, path, key)
     if not tensors:
         named = f" It names {', '.join(placeholders[:5])}, which was not run." if placeholders else ""
         raise MelbookError(f"{path} is not a model's checkpoint: it holds no tensors.{named}")
-    return Checkpoint(path, dialect, container, tensors, fields, tuple(placeholders), checksummed)
+    return Checkpoint(path, dialect, container, tensors, fields, tuple(placeholders), checksummed, own_names)

@@ -3,6 +3,7 @@
 A fixed table gives the known names their meaning; the rest are placeholders.
 """
 
+import io
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from melbook.checkpoint.pickle_graph import Name, Node
+from melbook.checkpoint.pickle_graph import Name, Node, parse_pickle
 from melbook.checkpoint.stored import MAX_DEPTH, StoredTensor, checked_shape, damaged
 from melbook.checkpoint.values import TORCH_DTYPES
 from melbook.errors import MelbookError
@@ -199,6 +200,15 @@ class Rebuilder:
             return Storage(dtype, size, lambda: read()[first * dtype.itemsize :][: size * dtype.itemsize])
         return Storage(dtype, count, read)
 
+    def _embedded_storage(self, content: bytes) -> Storage:
+        """Plain `pickle` wraps each storage as a little legacy file: five pickles, a count, and the bytes."""
+        stream = io.BytesIO(content)
+        identity = [parse_pickle(stream, self.path) for _ in range(5)][3].arguments.items
+        dtype, count, start = self._named(identity[1].dotted), identity[4], stream.tell() + 8
+        if type(count) is not int or count * dtype.itemsize != len(content) - start:
+            raise ValueError
+        return Storage(dtype, count, lambda: torch.from_numpy(np.frombuffer(content, np.uint8, offset=start).copy()))
+
     def _known(self, dotted: str, arguments: Any, state: Any, pairs: dict[Any, Any], maker: Any) -> Any:
         """Raises LookupError for a name that is not in the table."""
         package, name = dotted.partition(".")[0].replace("__builtin__", "builtins"), dotted.rpartition(".")[2]
@@ -217,6 +227,8 @@ class Rebuilder:
                 return arguments[0]
             case "torch", "_rebuild_from_type_v2":
                 return self._known(arguments[0].name, arguments[2], None, {}, None)
+            case "torch", "_load_from_bytes":
+                return self._embedded_storage(arguments[0])
             case "torch", "Size":
                 return tuple(arguments[0])
             case "torch", "device" | "TorchVersion":

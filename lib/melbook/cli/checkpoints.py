@@ -54,12 +54,13 @@ def verify(file: str) -> None:
 @click.argument("first")
 @click.argument("second")
 @click.option("--plot", type=Path, metavar="PNG", help="Draw the drift of each tensor.")
+@_key
 @_json
-def diff(first: str, second: str, plot: Path | None, as_json: bool) -> None:
+def diff(first: str, second: str, plot: Path | None, key: str | None, as_json: bool) -> None:
     """Compare the keys and the numbers of two checkpoints."""
     from melbook.checkpoint import diff_checkpoints
 
-    difference = diff_checkpoints(first, second)
+    difference = diff_checkpoints(first, second, key=key)
     if plot is not None:
         from melbook.plot import plot_drift, show
 
@@ -86,11 +87,12 @@ def convert(file: str, out: Path, to: str | None, strip: bool, fp16: bool, key: 
 @click.argument("files", nargs=-1, required=True)
 @_out
 @click.option("--weight", "weights", type=float, multiple=True, help="Once per file. Default: equal.")
-def average(files: tuple[str, ...], out: Path, weights: tuple[float, ...]) -> None:
+@_key
+def average(files: tuple[str, ...], out: Path, weights: tuple[float, ...], key: str | None) -> None:
     """Average the weights of FILES."""
     from melbook.checkpoint import average_checkpoints
 
-    click.echo(average_checkpoints(files, out, weights=weights or None))
+    click.echo(average_checkpoints(files, out, weights=weights or None, key=key))
 
 
 @checkpoint.command("export-rvc")
