@@ -16,9 +16,8 @@ PINNED = Path(__file__).with_name("public_interface.txt")
 def arguments(name, function):
     """One line each, so that an argument can be added without changing a pinned line."""
     yield name
-    for place, each in enumerate(
-        each for each in inspect.signature(function).parameters.values() if each.name != "self"
-    ):
+    parameters = inspect.signature(function).parameters.values()
+    for place, each in enumerate(each for each in parameters if each.name != "self" and each.name[0] != "_"):
         where = "" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else f"{place}:"
         yield f"{name}({where}{each.name}{'' if each.default is each.empty else f'={each.default!r}'})"
 

@@ -11,7 +11,7 @@ from helpers import tone
 
 
 def add_tone(container, codec, seconds, rate=48_000):
-    track = container.add_stream(codec, rate=rate, layout="mono")
+    track = container.add_stream(codec, rate=rate, layout="mono", bit_rate=64_000)
     frame = av.AudioFrame.from_ndarray(tone(seconds, rate)[None], format="fltp", layout="mono")
     frame.sample_rate, frame.pts, frame.time_base = rate, 0, Fraction(1, rate)
     return [*track.encode(frame), *track.encode()]

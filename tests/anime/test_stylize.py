@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from helpers import cli, serving
-from melbook import MelbookError
+from melbook import MelbookError, MelbookWarning
 from melbook.anime import Generator, inputs, save_generator, stylize
 from melbook.media import read_audio, read_frames, read_image, write_image
 from videos import write_video
@@ -33,7 +33,7 @@ def test_a_folder_goes_on_past_a_bad_file_and_changes_no_input(capsys):
     before = {path: path.read_bytes() for path in Path().rglob("*.*")}
     for _ in range(2):
         assert run("in", "in/out") == 1 and "bad.jpg" in capsys.readouterr().err
-    assert sorted(str(path) for path in Path("in/out").rglob("*.*")) == ["in/out/sub/a.png", "in/out/turned.jpg"]
+    assert sorted(str(path) for path in Path("in/out").rglob("?*.*")) == ["in/out/sub/a.png", "in/out/turned.jpg"]
     assert np.array_equal(read_image("in/out/sub/a.png", alpha="keep")[..., 3], PIXELS[..., 3])
     assert Image.open("in/out/turned.jpg").size == (9, 14)
     assert [
@@ -97,3 +97,32 @@ def test_a_failure_leaves_no_short_video(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         stylize("a.mp4", "b.mp4", "g.safetensors")
     assert {path.name for path in Path().iterdir()} == {"a.mp4", "cut.mp4", "g.safetensors"}
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "sound"),
+    [("a.flv", "flv", "aac"), ("a.avi", "libx264", "ac3"), ("a.mts", "libx264", "ac3"), ("a.wmv", "wmv2", "wmav2")],
+)
+def test_older_containers_give_every_frame_that_was_asked_for(name, codec, sound):
+    write_video(name, codec=codec, sound=sound)
+    (whole,) = stylize(name, "out", "g.safetensors", strength=0).written
+    stylize(name, "part.mkv", "g.safetensors", strength=0, start=1.25, end=2.25)
+    assert read_frames(whole, 30)[:, -2, -2, 1].tolist() == pytest.approx(range(0, 240, 8), abs=5)
+    assert len(frame_times("part.mkv")) == 10 and read_audio("part.mkv").seconds == pytest.approx(1, abs=0.15)
+
+
+def test_sound_may_be_the_first_track():
+    with av.open(write_video("a.mp4")) as source, av.open("b.mp4", "w") as swapped:
+        tracks = {track.index: swapped.add_stream_from_template(track) for track in list(source.streams)[::-1]}
+        for packet in filter(lambda packet: packet.size, source.demux()):
+            packet.stream = tracks[packet.stream.index]
+            swapped.mux(packet)
+    assert run("b.mp4", "c.mp4") == 0 and len(frame_times("c.mp4")) == 30
+
+
+def test_originals_in_a_subfolder_are_no_place_for_results_and_heic_is_reported():
+    write_image("in/a.png", PIXELS), write_image("in/keep/a.png", PIXELS[::-1])
+    Path("in/phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
+    assert run("in", "in/keep") == 2 and np.array_equal(read_image("in/keep/a.png", alpha="keep"), PIXELS[::-1])
+    with pytest.warns(MelbookWarning, match="phone.HEIC .*Export it as JPEG"):
+        assert len(stylize("in", "out", "g.safetensors").written) == 2

@@ -15,10 +15,12 @@ from melbook.anime.weights import load_generator, weights_file
 from melbook.errors import MelbookError, warn
 from melbook.files.places import list_files
 from melbook.files.sources import is_url, open_source, source_name
-from melbook.files.writing import PathLike, protect_inputs
+from melbook.files.writing import PathLike, protect_inputs, write_text
 from melbook.media.images import check_image_name, looks_like_image, open_image, read_image, write_image
 from melbook.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from melbook.media.transcoding import ANIMATIONS, CONTAINERS, Change, map_animation, map_video
+
+_MARK = ".melbook-stylised"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,20 @@ def _stylize_one(source: PathLike, out: Path, change: Change, start: float, end:
     if image.format in ANIMATIONS.values() and getattr(image, "is_animated", False):
         return map_animation(image, name, out, change, start, end)
     check_image_name(out)
+    if image.format == "TIFF" and getattr(image, "n_frames", 1) > 1:
+        warn(f"{name} has several pages, and only the first is stylised.")
     write_image(out, change(read_image(content, alpha="keep", name=name)))
+
+
+def _output_name(name: PathLike) -> str:
+    return f"{name}.mp4" if Path(name).suffix.lower() in VIDEO_SUFFIXES - set(CONTAINERS) else str(name)
+
+
+def _claim(out: Path, folder: Path) -> None:
+    """Mark an output folder inside the input, so that a second run can tell results from originals."""
+    if not (out / _MARK).exists() and out.is_dir() and list_files(out, IMAGE_SUFFIXES | VIDEO_SUFFIXES):
+        raise MelbookError(f"{out} holds pictures that are part of the input {folder}. Name another folder.")
+    write_text(out / _MARK, "")
 
 
 def _folder_plan(folder: Path, out: Path) -> dict[Path, Path]:
@@ -50,13 +65,14 @@ def _folder_plan(folder: Path, out: Path) -> dict[Path, Path]:
     plan = {}
     for path in list_files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES):
         if not (inside and path.resolve().is_relative_to(out.resolve())):
-            renamed = path.suffix.lower() in VIDEO_SUFFIXES - set(CONTAINERS)
-            plan[path] = out / (str(path.relative_to(folder)) + ".mp4" * renamed)
+            plan[path] = out / _output_name(path.relative_to(folder))
     if not plan:
         raise MelbookError(f"{folder} holds no images or videos.")
     clashes = Counter(path.resolve() for path in plan.values()) + Counter({path.resolve() for path in plan})
     if clash := next((path for path in plan.values() if clashes[path.resolve()] > 1), None):
         raise MelbookError(f"The output {clash} would overwrite an input or another output. Name another folder.")
+    if inside:
+        _claim(out, folder)
     return plan
 
 
@@ -83,7 +99,7 @@ def stylize(
         raise MelbookError(f"start ({start}) must be at least 0 and before end ({end}).")
     is_folder = not is_url(source) and not str(source).startswith("data:") and Path(source).is_dir()
     if not is_folder and (out.is_dir() or not out.suffix):
-        out = out / Path(source_name(source)).name
+        out = out / _output_name(Path(source_name(source)).name)
     plan = _folder_plan(Path(source), out) if is_folder else {}
     protect_inputs(out, source)
     if not isinstance(weights, Generator):

@@ -19,7 +19,7 @@ from melbook.audit.transcripts import FEWEST_CLIPS, transcript_misfits
 from melbook.corpus.manifest import as_records
 from melbook.corpus.records import Record
 from melbook.corpus.speech_corpus import prepare_corpus
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, first_few
 from melbook.text.captions import clean_caption
 
 _DEVIATIONS = 4.0
@@ -155,6 +155,8 @@ def audit_corpus(
         if speech is not None
         else [f"The texts were taken for {'transcripts' if is_speech else 'captions'}; `speech` says otherwise."]
     )
+    if unread := [f"{each.id} ({item.fault[0]})" for each, item in zip(tests, test_items, strict=True) if item.fault]:
+        notes.append(f"{len(unread)} of {len(tests)} test items could not be compared for leaks: {first_few(unread)}.")
     findings = [Finding(index, *item.fault) for index, item in enumerate(items) if item.fault]
     if any(record.texts for record in records):
         findings += [

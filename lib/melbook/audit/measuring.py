@@ -64,7 +64,7 @@ def _measure_sound(audio: Audio, measured: Measured) -> None:
     measured.values["level_db"] = float(20 * np.log10(samples.std()))
     measured.values["snr_db"] = float(10 * np.log10(heard.sum(dim=1).mean().item() / noise))
     measured.values["clipped_share"] = _clipped_share(audio)
-    first, last = np.searchsorted(total.double().cumsum(0) / total.sum(), [0.002, 0.995]).tolist()
+    first, last = np.searchsorted((total.double().cumsum(0) / total.sum()).numpy(), [0.002, 0.995]).tolist()
     pooled = functional.adaptive_avg_pool1d(power[first : last + 1].T[None], _PRINT_FRAMES)[0]
     shape = torch.log(pooled + 1e-4 * pooled.max()).numpy()
     # Mostly the changes over time; a little of the average colour keeps steady sounds apart.
@@ -95,8 +95,10 @@ def _measure_file(path: str, record: Record, measured: Measured) -> None:
     try:
         if kind in ("audio", "audio_video"):
             _measure_sound(read_audio(content, start=record.start, end=record.end), measured)
-        if kind != "audio":
-            _measure_pictures(read_image(content)[None] if kind == "image" else read_frames(content, 4), measured)
+        if kind == "image":
+            _measure_pictures(read_image(content)[None], measured)
+        elif kind != "audio":
+            _measure_pictures(read_frames(content, 4, start=record.start, end=record.end), measured)
     except MelbookError as error:
         measured.fault = "broken", str(error)
 

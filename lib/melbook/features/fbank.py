@@ -1,6 +1,6 @@
 """Kaldi's log mel filter banks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -84,8 +84,8 @@ def _with_torch(signals: list[Tensor], counts: list[int], options: FbankOptions,
 def _compute(waveforms: Sequence[Any], options: FbankOptions, generator: torch.Generator | None) -> list[Tensor]:
     signals = [_prepared(waveform, index, options) for index, waveform in enumerate(waveforms)]
     counts = [options.frames(len(waveform)) for waveform in waveforms]
-    if len({signal.device for signal in signals}) > 1:
-        raise MelbookError("The waveforms are on different devices.")
+    if len({(signal.device, signal.dtype) for signal in signals}) > 1:
+        raise MelbookError("The waveforms must all be on one device, and all or none be float64.")
     is_plain = options.use_power and options.round_to_power_of_two and not (options.dither or options.use_energy)
     if is_plain and all(each.is_cpu and each.dtype == torch.float32 and not each.requires_grad for each in signals):
         features = quick_features(signals, counts, options, _SCALE, _FLOOR)
@@ -114,7 +114,9 @@ def kaldi_fbank(
         raise MelbookError(f"kaldi_fbank has no option {name!r}.{hint}")
     chosen = FbankOptions(sample_rate=sample_rate, num_mel_bins=num_mel_bins, **options)
     if not isinstance(waveforms, Tensor | np.ndarray):
-        return _compute(list(waveforms), chosen, generator)
+        return _compute(list(waveforms) if isinstance(waveforms, Iterable) else [waveforms], chosen, generator)
+    if waveforms.ndim == 2 and waveforms.shape[1] < chosen.window_size <= len(waveforms):
+        raise MelbookError(f"{tuple(waveforms.shape)} looks like (samples, channels), but must be (batch, samples).")
     if waveforms.ndim == 2 and len(waveforms):
         return torch.stack(_compute(list(waveforms), chosen, generator))
     return _compute([waveforms], chosen, generator)[0]

@@ -128,6 +128,8 @@ def analysis_window(settings: MelSettings) -> Tensor:
 
 def as_waveform(samples: Tensor | np.ndarray) -> Tensor:
     """Check that `samples` is one channel of floats, and return it as a tensor."""
+    if not isinstance(samples, Tensor | np.ndarray | list | tuple):
+        raise MelbookError(f"A waveform is an array, not {type(samples).__name__}. Use read_audio(source).mono().")
     waveform = (
         samples if isinstance(samples, Tensor) else torch.from_numpy(np.require(samples, requirements=["C", "W"]))
     )

@@ -9,7 +9,7 @@ from melbook.errors import MelbookError, warn
 from melbook.files.sources import Source, open_source, source_name
 from melbook.media.audio import Audio
 from melbook.media.ffmpeg import decode_sound
-from melbook.media.truncation import is_cut_off, mp3_declared_size
+from melbook.media.truncation import is_cut_off, is_joined, mp3_declared_size
 
 MAX_SAMPLES = 2**31
 """Over all channels: 8 GiB of floats, or six hours of stereo at 48 kHz. Read longer files in segments."""
@@ -39,7 +39,7 @@ def _decode_with_libsndfile(stream: IO[bytes], name: str, start: float, end: flo
         return None
     with sound:
         # Without a length in the header, libsndfile stops at an estimate, or never knows the end.
-        if (sound.format == "MP3" and not has_length_header) or not 0 < sound.frames < 2**62:
+        if (sound.subtype.startswith("MPEG") and not has_length_header) or not 0 < sound.frames < 2**62:
             return None
         first = min(round(start * sound.samplerate), sound.frames)
         last = sound.frames if end is None else min(round(end * sound.samplerate), sound.frames)
@@ -58,14 +58,16 @@ def _decode_with_libsndfile(stream: IO[bytes], name: str, start: float, end: flo
             raise MelbookError(f"{name} is cut off or damaged: {error.error_string}") from error
         if samples.shape[1] < last - first - (sound.samplerate // 10 if is_lossy else 0):
             raise MelbookError(f"{name} is cut off: it ends before the length that its header gives.")
-        return Audio(samples, sound.samplerate)
+        audio = Audio(samples, sound.samplerate)
+        return _within_range(audio, name, 1.001) if samples.size and sound.subtype in ("FLOAT", "DOUBLE") else audio
 
 
-def _within_range(audio: Audio, name: str) -> Audio:
+def _within_range(audio: Audio, name: str, overshoot: float = 2.0) -> Audio:
+    """A peak up to `overshoot` is a codec's ripple, and is clipped. A higher one means another scale."""
     peak = float(np.maximum(audio.samples.max(), -audio.samples.min()))
     if not np.isfinite(peak):
         raise MelbookError(f"{name} holds samples that are NaN or infinite.")
-    if peak > 2:  # too much for a codec's overshoot: a float file on another scale
+    if peak > overshoot:
         warn(f"{name} peaks at {peak:.4g}, outside -1..1, and was scaled down to fit.")
         np.divide(audio.samples, peak, out=audio.samples)
     elif peak > 1:
@@ -96,6 +98,8 @@ def read_audio(
             raise MelbookError(f"{name} is empty.")
         if is_cut_off(stream):
             raise MelbookError(f"{name} is cut off: it ends before its sound does. Copy or export it again.")
+        if is_joined(stream):
+            raise MelbookError(f"{name} is several files joined end to end. Export it again as one, or use the parts.")
         audio = _decode_with_libsndfile(stream, name, start, end)
         if audio is None:
             stream.seek(0)

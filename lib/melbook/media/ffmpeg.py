@@ -8,6 +8,7 @@ import numpy as np
 
 from melbook.errors import MelbookError
 from melbook.media.audio import Audio
+from melbook.media.truncation import is_cut_off
 
 # Containers only. Playlists and scripts (HLS, concat) would make FFmpeg open other files and addresses.
 _CONTAINERS = "mov,matroska,avi,flv,mpeg,mpegts,asf,gif,ogg,wav,w64,aiff,au,caf,flac,mp3,aac,ac3,amr,wv,ape,nistsphere"
@@ -19,6 +20,8 @@ def open_container(stream: IO[bytes], name: str, kind: str) -> Iterator[Any]:
     """A PyAV container. FFmpeg's errors, on opening or in the block, become errors that name the file."""
     import av  # slow to import, and most audio never needs it
 
+    if is_cut_off(stream):
+        raise MelbookError(f"{name} is cut off: it is shorter than it declares. Copy or export it again.")
     try:
         options = {"format_whitelist": _CONTAINERS}
         container = av.open(stream, "r", container_options=options, metadata_errors="replace")
@@ -29,6 +32,11 @@ def open_container(stream: IO[bytes], name: str, kind: str) -> Iterator[Any]:
             yield container
         except (av.FFmpegError, ValueError) as error:
             raise MelbookError(f"{name} is cut off or damaged: {getattr(error, 'strerror', error)}.") from error
+
+
+def seeks_exactly(container: Any) -> bool:
+    """In the others, a seek can land late or in the middle of a frame, so they are decoded from the start."""
+    return container.format.name not in ("avi", "flv", "mpeg", "mpegts", "asf", "gif", "ogg")
 
 
 def declared_seconds(container: Any, track: Any) -> float | None:
@@ -50,7 +58,7 @@ def decode_sound(stream: IO[bytes], name: str, start: float, end: float | None, 
             raise MelbookError(f"{name} has no sound track.")
         track = container.streams.audio[0]
         origin = float((track.start_time or 0) * track.time_base)
-        seeking = start > _RUN_UP_SECONDS
+        seeking = start > _RUN_UP_SECONDS and seeks_exactly(container)
         if seeking:
             container.seek(int((origin + start - _RUN_UP_SECONDS) / track.time_base), stream=track)
         to_floats = av.AudioResampler(format="flt")
@@ -63,8 +71,9 @@ def decode_sound(stream: IO[bytes], name: str, start: float, end: float | None, 
             for frame in to_floats.resample(decoded):
                 block = frame.to_ndarray().reshape(frame.samples, -1)
                 stop = None if end is None else max(0, round(end * rate) - position)
-                pieces.append(block[max(0, round(start * rate) - position) : stop])
-                position, kept = position + len(block), kept + pieces[-1].size
+                piece = block[max(0, round(start * rate) - position) : stop]
+                pieces += [piece] * bool(piece.size)
+                position, kept = position + len(block), kept + piece.size
             if kept > max_samples:
                 raise MelbookError(f"{name} has more than {max_samples:,} samples. Read it with start and end.")
             if end is not None and position >= end * rate:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from PIL import Image
 
-from melbook.errors import MelbookError, check_choice
+from melbook.errors import MelbookError, check_choice, warn
 from melbook.files.places import list_files
 from melbook.files.sources import Source, open_source, source_name
 from melbook.files.writing import PathLike, atomic_path
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 170_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")  # not EPS, which Pillow hands to Ghostscript
+_HEIF = rb"....ftyp(avi[fs]|hei[cx]|mif1)"
 _ORIENTATION = 0x0112
+_LONGEST_SIDES = {"WEBP": 16_383, "JPEG": 65_500, "GIF": 65_535}
 _END_OF_JPEG = b"\xff\xd9"
 
 
@@ -33,13 +35,19 @@ def _jpeg_is_cut_off(content: bytes) -> bool:
 
 
 def _to_eight_bits(pixels: np.ndarray) -> np.ndarray:
-    if pixels.dtype.kind == "f":
-        return np.round(np.nan_to_num(pixels) * (255 if pixels.max() <= 1 else 1)).clip(0, 255).astype(np.uint8)
-    return (
-        pixels
-        if pixels.dtype == np.uint8
-        else ((pixels.clip(0, 65535).astype(np.uint32) + 128) // 257).astype(np.uint8)
-    )
+    if pixels.dtype == np.uint8:
+        return pixels
+    return ((pixels.clip(0, 65535).astype(np.uint32) + 128) // 257).astype(np.uint8)
+
+
+def _scaled_to_fit(values: np.ndarray, name: str) -> np.ndarray:
+    """Floats and 32-bit integers have no fixed white. It is 1 or 255 where that fits, and else the largest value."""
+    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    peak = float(values.max())
+    white = 1.0 if peak <= 1.5 else max(peak, 255.0)
+    if peak > 1.5:
+        warn(f"{name} does not say which value is white. Its largest is {peak:g}, and {white:g} was taken.")
+    return np.round(values * (255 / white)).clip(0, 255).astype(np.uint8)
 
 
 def _with_opencv(content: bytes) -> np.ndarray:
@@ -54,12 +62,13 @@ def _with_opencv(content: bytes) -> np.ndarray:
     return cv2.cvtColor(_to_eight_bits(pixels), order)
 
 
-def _with_pillow(image: Image.Image) -> np.ndarray:
+def _with_pillow(image: Image.Image, name: str) -> np.ndarray:
     if image.mode[0] not in "IF":
         return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     deep = np.array(image)  # convert() would clip these to 255
     opacity = [(deep != image.info["transparency"]).astype(np.uint8) * 255] if "transparency" in image.info else []
-    return np.dstack([_to_eight_bits(deep)] * 3 + opacity)
+    has_no_white = image.mode == "F" or (image.mode, image.format) == ("I", "TIFF")
+    return np.dstack([_scaled_to_fit(deep, name) if has_no_white else _to_eight_bits(deep)] * 3 + opacity)
 
 
 def _upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
@@ -76,6 +85,8 @@ def open_image(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Image
     except Image.DecompressionBombError:
         raise MelbookError(f"{name} is over the limit of {min(max_pixels, MAX_PIXELS):,} pixels.") from None
     except (OSError, ValueError, SyntaxError) as error:
+        if re.match(_HEIF, content, re.S):
+            raise MelbookError(f"{name} is a HEIC or AVIF that Pillow cannot read here. Export it as JPEG.") from error
         raise MelbookError(
             f"{name} is {'broken, or not an image in a known format' if content else 'empty'}."
         ) from error
@@ -93,7 +104,7 @@ def _decode(content: bytes, name: str, allow_truncated: bool, max_pixels: int) -
     is_plain = image.mode in ("L", "RGB", "RGBA", "I;16") and "transparency" not in image.info
     try:
         by_opencv = is_plain and image.format in ("JPEG", "MPO", "PNG") and b"acTL" not in content[:4096]
-        pixels = _with_opencv(content) if by_opencv else _with_pillow(image)
+        pixels = _with_opencv(content) if by_opencv else _with_pillow(image, name)
         # Asking a PNG decodes all of it. A TIFF was turned as it loaded, and has lost its tag by now.
         might_say = image.format != "PNG" or b"eXIf" in content
         return _upright(pixels, image.getexif().get(_ORIENTATION) if might_say else None)
@@ -138,17 +149,15 @@ def read_image_tensor(source: Source, **options: Any) -> "Tensor":
 
 
 def looks_like_image(head: bytes) -> bool:
-    return (
-        re.match(rb"\xff\xd8|\x89PNG|GIF8|BM|II\*|MM\0|P[1-6]\s|RIFF....WEBP|....ftypavi[fs]", head, re.S) is not None
-    )
+    return re.match(rb"\xff\xd8|\x89PNG|GIF8|BM|II\*|MM\0|P[1-6]\s|RIFF....WEBP|" + _HEIF, head, re.S) is not None
 
 
 def check_image_name(path: PathLike) -> str:
     """The format that a name's ending asks for."""
-    kind = Image.registered_extensions().get(Path(path).suffix.lower(), "")
-    if kind not in _FORMATS:
-        raise MelbookError(f"{path} must end in one of: {', '.join(sorted(IMAGE_SUFFIXES))}.")
-    return kind
+    kinds = {ending: kind for ending, kind in Image.registered_extensions().items() if kind in _FORMATS}
+    if Path(path).suffix.lower() not in kinds:
+        raise MelbookError(f"{path} must end in one of: {', '.join(sorted(IMAGE_SUFFIXES & set(kinds)))}.")
+    return kinds[Path(path).suffix.lower()]
 
 
 def write_image(path: PathLike, pixels: np.ndarray) -> None:
@@ -158,6 +167,8 @@ def write_image(path: PathLike, pixels: np.ndarray) -> None:
         if pixels[..., 3].min() < 255:
             raise MelbookError(f"{path} cannot hold this image's transparency. Name a .png or .webp file.")
         pixels = pixels[..., :3]
+    if max(pixels.shape[:2]) > _LONGEST_SIDES.get(kind, np.inf):
+        raise MelbookError(f"{path} cannot hold a side over {_LONGEST_SIDES[kind]:,} pixels. Name a .png file.")
     with atomic_path(path) as partial:
         Image.fromarray(pixels).save(partial, kind, **({"quality": 95} if kind in ("JPEG", "WEBP", "AVIF") else {}))
 

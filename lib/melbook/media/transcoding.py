@@ -1,5 +1,6 @@
 """Change every frame of a video or animation, and keep the rest."""
 
+import heapq
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -11,17 +12,19 @@ from tqdm.auto import tqdm
 
 from melbook.errors import MelbookError, warn
 from melbook.files.writing import atomic_path
-from melbook.media.ffmpeg import open_container
+from melbook.media.ffmpeg import open_container, seeks_exactly
 from melbook.media.video import check_whole, picture_track, upright_pixels
 
 Change = Callable[[np.ndarray], np.ndarray]
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 ANIMATIONS = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
 MAX_ANIMATION_PIXELS = 500_000_000
+_MP4_SOUND, _PCM = ("aac", "mp3", "mp3float", "ac3", "eac3", "alac"), ("pcm_s16le", "pcm_s24le", "pcm_f32le")
 _COPIED_SOUND = {
     "webm": ("opus", "vorbis"),
-    "mp4": ("aac", "mp3", "mp3float", "ac3", "alac"),
-    "mov": ("aac", "mp3", "mp3float", "ac3", "alac"),
+    "mp4": _MP4_SOUND,
+    "mov": (*_MP4_SOUND, *_PCM, "pcm_s16be", "pcm_s24be"),
+    "matroska": (*_MP4_SOUND, *_PCM, "opus", "vorbis", "flac", "dca"),
 }
 
 
@@ -45,7 +48,8 @@ def map_animation(image: Image.Image, name: str, out: Path, change: Change, star
     if not frames:
         raise MelbookError(f"{name} has no frames from {start:g} s on.")
     kind = ANIMATIONS[out.suffix.lower()]
-    options: dict[str, Any] = ({"disposal": 2} if kind == "GIF" else {}) | ({} if loop is None else {"loop": loop})
+    options: dict[str, Any] = {"disposal": 2} if kind == "GIF" else {"loop": 1}  # a GIF with no count plays once
+    options |= {} if loop is None else {"loop": loop}
     with atomic_path(out) as partial:
         frames[0].save(partial, kind, save_all=True, append_images=frames[1:], duration=durations, **options)
 
@@ -53,11 +57,13 @@ def map_animation(image: Image.Image, name: str, out: Path, change: Change, star
 class _Sound:
     """Copies a track's packets where the container takes its codec, and encodes it again otherwise."""
 
-    def __init__(self, output: Any, track: Any, kind: str) -> None:
-        self.copies = track.codec_context.name in _COPIED_SOUND.get(kind, (track.codec_context.name,))
+    def __init__(self, output: Any, track: Any, kind: str, name: str) -> None:
+        self.copies = track.codec_context.name in _COPIED_SOUND[kind]
         if self.copies:
             self.stream = output.add_stream_from_template(track)
         else:
+            if track.channels > 2:
+                warn(f"{name}: {kind} cannot hold its sound as it is, so its {track.channels} channels become two.")
             layout = "mono" if track.channels == 1 else "stereo"
             self.stream = output.add_stream("libopus" if kind == "webm" else "aac", rate=48_000, layout=layout)
 
@@ -103,51 +109,59 @@ class _Pictures:
             yield packet
 
 
+class _Clock:
+    """The time and duration of each frame that a track's packets hold."""
+
+    def __init__(self, source: Any, track: Any) -> None:
+        self._unit, self._usual = track.time_base, 1 / float(track.guessed_rate or 25)
+        # AVI stamps frames in the order of storage, so the next frame to be shown takes the earliest stamp.
+        self._stamps: list[int] | None = [] if source.format.name == "avi" else None
+        self.seen = 0.0
+
+    def frames(self, packet: Any) -> Iterator[tuple[Any, float, float]]:
+        if self._stamps is not None and packet.size and packet.dts is not None:
+            heapq.heappush(self._stamps, packet.dts)
+        for frame in packet.decode():
+            stamp = heapq.heappop(self._stamps) if self._stamps else frame.pts
+            time = self.seen if stamp is None else float(stamp * self._unit)
+            duration = float((frame.duration or 0) * self._unit) or self._usual
+            self.seen = time + duration
+            yield frame, time, duration
+
+
 def _transcode(source: Any, output: Any, name: str, kind: str, change: Change, start: float, end: float) -> None:
     track = picture_track(source, name)
     if others := [each.type for each in source.streams if each.type == "subtitle"]:
         warn(f"{name}: its {len(others)} subtitle track(s) are left out.")
-    pictures, sounds = (
-        _Pictures(output, track, kind),
-        {each.index: _Sound(output, each, kind) for each in source.streams.audio},
-    )
+    pictures, clock = _Pictures(output, track, kind), _Clock(source, track)
+    sounds = {each.index: _Sound(output, each, kind, name) for each in source.streams.audio}
     origin, whole = max(0, source.start_time or 0) / 1e6, start == 0 and end == np.inf
-    first, last, seen = origin + start, origin + end, 0.0
-    usual = 1 / float(track.guessed_rate or 25)
-    if start > 0:
+    first, last = origin + start, origin + end
+    if start > 0 and seeks_exactly(source):
         source.seek(int(first / track.time_base), stream=track)
     waiting: list[Any] = []  # the file's header needs the first picture's size, and sound may come before it
     with tqdm(desc=Path(name).name, total=track.frames or None if whole else None, unit="frame", delay=1) as bar:
         for packet in source.demux(track, *source.streams.audio):
             if packet.stream.index in sounds:
                 waiting += sounds[packet.stream.index].packets(packet, first, last, whole)
-            for frame in packet.decode() if packet.stream.index == track.index else ():
-                time, duration = (
-                    seen if frame.time is None else frame.time,
-                    float((frame.duration or 0) * track.time_base) or usual,
-                )
-                seen = time + duration
-                if first - 1e-6 <= time < last - 1e-6:
-                    waiting += pictures.encode(
-                        change(upright_pixels(frame)), max(0, time - first), duration, frame.rotation % 180 != 0
-                    )
-                    bar.update()
+            else:
+                for frame, time, duration in clock.frames(packet):
+                    if first - 1e-6 <= time < last - 1e-6:
+                        pixels, turned = change(upright_pixels(frame)), frame.rotation % 180 != 0
+                        waiting += pictures.encode(pixels, max(0, time - first), duration, turned)
+                        bar.update()
             if pictures.count:
                 output.mux(waiting)
                 waiting.clear()
-            if seen > last + 2:
+            if clock.seen > last + 2:
                 break
         else:
-            if seen:
-                check_whole(source, track, seen - origin, name)
+            if clock.seen:
+                check_whole(source, track, clock.seen - origin, name)
     if not pictures.count:
         raise MelbookError(f"{name} has no frames from {start:g} s on.")
-    output.mux(
-        [
-            *pictures.timed(pictures.stream.encode()),
-            *(each for sound in sounds.values() if not sound.copies for each in sound.stream.encode()),
-        ]
-    )
+    rest = (each for sound in sounds.values() if not sound.copies for each in sound.stream.encode())
+    output.mux([*pictures.timed(pictures.stream.encode()), *rest])
 
 
 def map_video(stream: IO[bytes], name: str, out: Path, change: Change, start: float, end: float) -> None:

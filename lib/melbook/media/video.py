@@ -7,7 +7,7 @@ import numpy as np
 
 from melbook.errors import MelbookError, check_positive
 from melbook.files.sources import Source, open_source, source_name
-from melbook.media.ffmpeg import declared_seconds, open_container
+from melbook.media.ffmpeg import declared_seconds, open_container, seeks_exactly
 from melbook.media.images import MAX_PIXELS, at_most
 
 
@@ -56,25 +56,34 @@ def read_frames(
     *,
     seed: int | None = None,
     side: int | None = None,
+    start: float | None = None,
+    end: float | None = None,
     timeout: float = 30.0,
     storage_options: dict[str, Any] | None = None,
 ) -> np.ndarray:
     """Upright RGB `uint8` `(count, height, width, 3)`, in time order. A video with fewer frames repeats some.
 
     The video is cut into `count` equal stretches. Each gives its middle frame, or a random one if `seed` is given.
-    `side` shrinks larger frames until their shorter side is that long.
+    `side` shrinks larger frames until their shorter side is that long. `start` and `end` are in seconds.
     """
     check_positive(count=count)
     name = source_name(source)
     with open_source(source, timeout=timeout, storage_options=storage_options) as stream:
         with open_container(stream, name, "a video") as container:
-            stamps, keys = _index(container, picture_track(container, name), name)
+            track = picture_track(container, name)
+            stamps, keys = _index(container, track, name)
+            times = (np.array(stamps) - stamps[0]) * float(track.time_base) + 1e-6
+        first, last = np.searchsorted(times, [start or 0, np.inf if end is None else end])
+        if first >= last:
+            raise MelbookError(
+                f"{name} has no frames from {start or 0:g} s to {'its end' if end is None else f'{end:g} s'}."
+            )
         within = np.full(count, 0.5) if seed is None else np.random.default_rng(seed).random(count)
-        places = ((np.arange(count) + within) * len(stamps) / count).astype(int)
+        places = first + ((np.arange(count) + within) * (last - first) / count).astype(int)
         stream.seek(0)
         with open_container(stream, name, "a video") as container:
             track, frames, frame, position = picture_track(container, name), [], None, -1
-            can_seek = any(kind in container.format.name for kind in ("mov", "matroska"))
+            can_seek = seeks_exactly(container)
             decoded = container.decode(track)
             for place in places:
                 if can_seek and bisect.bisect(keys, stamps[place]) > bisect.bisect(keys, stamps[max(0, position)]):

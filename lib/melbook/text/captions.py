@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Literal
 
-from melbook.errors import check_choice, check_positive
+from melbook.errors import MelbookError, check_choice, check_positive
 
 _ALBEF = str.maketrans("-/", "  ", ",.'!?\"()*#:;~")
 _PLAIN_MARKS = str.maketrans("’‘−", "''-")
@@ -23,6 +23,8 @@ def clean_caption(text: str, style: Literal["plain", "albef"] = "plain", *, max_
     `plain` keeps the meaning: "3.5 kg" stays, and "a dog,a cat" is four words. `albef` is the convention of ALBEF and
     InternVideo, which gives "35 kg" and "a doga cat"; use it for scores that compare with theirs.
     """
+    if not isinstance(text, str):
+        raise MelbookError(f"A caption is text, not {text!r}.")
     check_choice("style", style, ("plain", "albef"))
     check_positive(max_words=1 if max_words is None else max_words)
     if style == "albef":
