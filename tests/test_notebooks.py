@@ -3,6 +3,7 @@
 import ast
 import inspect
 import json
+from pathlib import Path
 
 import pytest
 
@@ -97,3 +98,14 @@ def test_every_parameter_is_explained_and_used(name):
     notebook = read_notebook(name)
     assert notebook.parameters and set(notebook.parameters) <= names_used(notebook)
     assert all(parameter.help for parameter in notebook.parameters.values())
+
+
+@pytest.mark.slow
+def test_attention_takes_a_voices_corpus_and_language_from_its_run(small_folder):
+    rows = (
+        f"{each.paths[0]}|Привет номер {'абв'[index]}" for index, each in enumerate(read_manifest(small_folder)[:3])
+    )
+    Path("ru.txt").write_text("\n".join(rows))
+    parameters = {"corpus": "ru.txt", "model": "tacotron2", "text_mode": "characters", "steps": 2, "recogniser": None}
+    record = read_record(run_notebook("attention", {"voice": run_notebook("train_voice", parameters)}))
+    assert (record["error"], record["metrics"]["judged"]) == (None, "tacotron2")

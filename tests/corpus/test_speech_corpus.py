@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from helpers import tone
-from melbook import MelbookError
+from melbook import MelbookError, MelbookWarning
 from melbook.corpus import clips, demo_corpus, prepare_corpus, read_manifest
 from melbook.features import MelSettings
 
@@ -89,3 +89,19 @@ def test_the_bundled_corpus_is_whole_and_small():
     assert [record.texts[0] for record in records] == (demo_corpus().parent / "sentences.txt").read_text().splitlines()
     assert 40 < sum(soundfile.info(record.paths[0]).duration for record in records) / 60 < 50
     assert sum(path.stat().st_size for path in demo_corpus().rglob("*")) < 10_000_000
+
+
+def test_a_stale_list_repeats_and_a_blank_speaker_are_told():
+    for name in "abc":
+        add(f"{name}.wav", tone())
+    Path("metadata.csv").write_text("path,text,speaker\na.wav,One.,Ann\na.wav,Two.,Ann\nb.wav,Three.,\n")
+    with pytest.warns(MelbookWarning, match="leaves out 1 files: c.wav"):
+        summary = prepare_corpus(".").summary()
+    assert "used each time: a." in summary and "taken for one more: b.wav" in summary
+
+
+def test_texts_beside_files_go_by_exact_case_and_a_picture_has_a_caption_per_line():
+    for name in "aA":
+        Path(f"{name}.png").touch()
+        Path(f"{name}.txt").write_text(f"{name} one\n{name} two\n")
+    assert {record.texts for record in read_manifest(".")} == {("a one", "a two"), ("A one", "A two")}

@@ -110,3 +110,18 @@ def test_one_process_and_two_give_the_same_scores(small_folder):
     assert (
         score_retrieval(*one)["text_to_media"].ranks.tolist() == score_retrieval(*two)["text_to_media"].ranks.tolist()
     )
+
+
+def test_saved_embeddings_follow_a_manifest_whose_items_are_interleaved():
+    Path("a.csv").write_text("image,caption\n" + "".join(f"{index % 3}.jpg,Number {index}\n" for index in range(6)))
+    np.savez("a.npz", media=np.eye(3), captions=np.tile(np.eye(3), (2, 1)))
+    metrics = read_record(run_notebook("retrieval", {"manifest": "a.csv", "embeddings": "a.npz"}))["metrics"]
+    assert metrics["text_to_media_recall@1"] == metrics["media_to_text_recall@1"] == 100
+
+
+@pytest.mark.parametrize("owners", [[2, 1, 0], np.array([2, 1, 0], np.uint32)])
+def test_owners_of_any_integer_kind(owners):
+    torch.save({"media": torch.eye(3), "captions": torch.eye(3).flip(0), "owners": owners}, "a.pt")
+    assert score_retrieval(*load_embeddings("a.pt"))["text_to_media"].ranks.tolist() == [1, 1, 1]
+    with pytest.raises(MelbookError, match="captions must be an array of numbers"):
+        score_retrieval(torch.eye(1), np.array(["text"]))

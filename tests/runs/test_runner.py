@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,7 @@ def test_plain_papermill_gets_a_run_folder_and_the_declared_types():
         "completed",
         {"types": ["bool", "str", "PosixPath"], "flag": False},
     )
+    assert cli("run", "--like", *Path("runs").iterdir()) == 0
     assert b"Did you mean 'flag'" in subprocess.run([*papermill, "-p", "flg", "1"], capture_output=True).stderr
 
 
@@ -135,3 +137,23 @@ def test_a_run_bounded_by_minutes_is_repeated_exactly(small_folder):
     assert melbook("run", "--like", "a", "--out", "b").returncode == 0
     assert len(read_record("a")["training"]["training"]["plan"]) > 2
     assert same_weights(weights("a"), weights("b"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_before_the_kernel_has_started_is_an_interruption(stop):
+    write_notebook("mine.ipynb", PARAMETERS, "import time; time.sleep(60)")
+    usual = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # the tests may be running under nohup
+    with subprocess.Popen([MELBOOK, "run", "mine.ipynb", "--out", "o"], preexec_fn=usual) as process:
+        wait_until(Path("o/output.ipynb").exists)
+        process.send_signal(stop)
+    assert (process.returncode, read_record("o")["status"]) == (130, "interrupted")
+
+
+def test_a_copy_that_ran_in_papermill_is_not_taken_for_the_bundled_notebook(capsys):
+    write_notebook("template.ipynb", "steps: int = 1", START.replace("mine", "template"), "run.finish()")
+    subprocess.run([sys.executable, "-m", "papermill", "template.ipynb", "o.ipynb"], check=True, capture_output=True)
+    (folder,) = Path("runs").iterdir()
+    assert cli("run", "--like", folder) == 2
+    assert re.search("is the bundled notebook.*ran cells that are not in", capsys.readouterr().err, re.S)
+    Path("template.ipynb").rename(folder / "source.ipynb")
+    assert cli("run", "--like", folder) == 0

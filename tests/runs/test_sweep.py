@@ -37,6 +37,8 @@ def test_a_failure_stops_nothing_and_a_second_sweep_does_only_the_rest():
     finished = read_record("s/size=2")
     write_notebook("mine.ipynb", PARAMETERS, START, "run.record(score=0)")
     assert cli(*command) == 0 and read_record("s/size=2") == finished
+    assert len(list_runs("s")) == 2 and read_record("s/size=0")["resumed"] == []
+    assert [read_record(each)["status"] for each in Path("s/.failed").iterdir()] == ["failed"]
     assert cli(*command, "-p", "seed", 1) == 2
 
 

@@ -127,3 +127,11 @@ def test_a_short_training_is_understood():
         load_listener().score(unseen.texts, [Voice(model).speak(text).audio for text in unseen.texts]).word_error_rate
         < 30
     )
+
+
+def test_speak_replaces_its_own_files_but_never_a_recording(voice):
+    Path("lines.txt").write_text("One.\n\u200b\n")
+    assert [cli("speak", "v.safetensors", "--file", "lines.txt", "--out", "out") for _ in range(2)] == [0, 0]
+    soundfile.write("out/0001.wav", [0.5] * 99, 8000)
+    assert cli("speak", "v.safetensors", "--file", "lines.txt", "--out", "out") == 2
+    assert soundfile.info("out/0001.wav").frames == 99

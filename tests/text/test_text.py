@@ -40,6 +40,22 @@ from melbook.text.sentences import split_sentences
         ("St. Mary lives on Baker St. now", "saint Mary lives on Baker street now"),
         ("No. 5", "number five"),
         ("café", "cafe"),
+        ("10² or 2³ or 10⁻³", "ten squared or two cubed or ten to the power of minus three"),
+        ("20 m²", "twenty meters squared"),
+        ("250-1000", "two hundred fifty to one thousand"),
+        ("9am-5pm", "nine A.M. to five P.M."),
+        ("20%-30%, 1st-3rd", "twenty percent to thirty percent, first to third"),
+        ("5 - 3 = 2", "five minus three equals two"),
+        ("$5-10", "five to ten dollars"),
+        ("1,000s", "one thousands"),
+        ("Jan. 5, 2020", "January fifth, twenty twenty"),
+        ("5 Feb", "fifth of February"),
+        ("12/25/2024", "December twenty fifth, twenty twenty four"),
+        ("25.12.2024", "December twenty fifth, twenty twenty four"),
+        ("1 000 000", "one million"),
+        ("1 ft, 6'2\"", "one foot, six foot two"),
+        ("$20/hour at 5 m/s", "twenty dollars per hour at five meters per second"),
+        ("Ave Maria", "Ave Maria"),
     ],
 )
 def test_spelling_out(written, spoken):
@@ -51,6 +67,10 @@ def test_any_text_is_spoken_or_reported(text):
     assert not any(char in "0123456789" for char in spell_out(text))
     tokens = Tokenizer().encode(f"go {text}")
     assert len(tokens.ids) == len(tokens.symbols) and 0 not in tokens.ids
+
+
+def test_a_capital_a_is_a_letter_only_in_the_middle_of_a_sentence():
+    assert [Tokenizer().encode(text).symbols.count("EY1") for text in ("Plan A.", "Plan A or B", "A plan")] == [1, 1, 0]
 
 
 def test_a_huge_number_is_read_as_digits():

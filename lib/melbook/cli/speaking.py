@@ -1,5 +1,6 @@
 """`melbook speak`."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import click
@@ -11,10 +12,21 @@ from melbook.files.writing import protect_inputs
 
 def _lines(path: Path) -> dict[int, str]:
     """The lines that are not blank, by line number."""
-    lines = {number: line for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}
+    numbered = enumerate(read_text(path).split("\n"), 1)
+    lines = {number: line for number, line in numbered if line.replace("\u200b", "").strip()}
     if not lines:
         raise MelbookError(f"{path} is empty: there is nothing to say.")
     return lines
+
+
+def _check_folder(out: Path, wanted: Collection[Path]) -> None:
+    from melbook.media.audio import is_own_wav
+    from melbook.media.kinds import kind_of
+
+    if kind_of(out.name) == "audio":
+        raise MelbookError(f"With --file, --out is a folder for one WAV per line, not a file such as {out}.")
+    if others := sorted(path for path in out.glob("*.wav") if path not in wanted or not is_own_wav(path)):
+        raise MelbookError(f"{out} holds other audio ({others[0].name}), to be kept apart. Name a new folder.")
 
 
 @click.command()
@@ -45,10 +57,7 @@ def speak(
         lines = _lines(lines_file)
         width = max(4, len(str(max(lines))))
         jobs = {out / f"{n:0{width}d}.wav": (f"{lines_file}, line {n}: ", line) for n, line in lines.items()}
-        if stale := sorted(set(out.glob("*.wav")) - set(jobs)):
-            raise MelbookError(
-                f"{out} holds other audio ({stale[0].name}) that would mix with these lines. Name a new folder."
-            )
+        _check_folder(out, jobs)
     for path in jobs:
         protect_inputs(path, voice_file, lines_file or voice_file)
 
@@ -69,5 +78,6 @@ def speak(
         for problem in speech.problems():
             warn(place + problem)
         write_audio(path, speech.audio)
+        speaker = voice.model.spec.speakers[0] if speaker is None else speaker  # so that the choice is noted once
         seconds += speech.audio.seconds
     click.echo(f"Wrote {seconds:.1f} s of speech to {out}")

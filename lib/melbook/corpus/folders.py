@@ -56,12 +56,12 @@ def read_kaldi(folder: Path, notes: list[str]) -> Iterator[Row]:
 def read_loose_files(folder: Path, notes: list[str]) -> Iterator[Row]:
     """Sound, or where there is none, images and video. A text with no sound stands for a missing recording."""
     files = list_files(folder, AUDIO_SUFFIXES | IMAGE_SUFFIXES | VIDEO_SUFFIXES | {".txt", ".lab"})
-    unclaimed = {str(path).lower(): path for path in files if not kind_of(path.name)}
-    texts = dict(unclaimed)
+    unclaimed = dict.fromkeys(path for path in files if not kind_of(path.name))
+    texts = {str(path).lower(): path for path in unclaimed} | {str(path): path for path in unclaimed}
 
-    def texts_beside(path: Path) -> list[str]:
-        keys = (f"{stem}{ending}".lower() for stem in (path.with_suffix(""), path) for ending in _TEXT_ENDINGS)
-        return [key for key in keys if key in texts]
+    def texts_beside(path: Path) -> list[Path]:
+        names = (f"{stem}{ending}" for stem in (path.with_suffix(""), path) for ending in _TEXT_ENDINGS)
+        return [found for name in names if (found := texts.get(name) or texts.get(name.lower()))]
 
     media = [path for path in files if kind_of(path.name)]
     has_sound = any(kind_of(path.name) == "audio" for path in media)
@@ -72,18 +72,18 @@ def read_loose_files(folder: Path, notes: list[str]) -> Iterator[Row]:
     for path in media:
         if has_sound and kind_of(path.name) == "image":
             continue
-        keys = texts_beside(path)
-        row = {"path": path.relative_to(folder).as_posix(), "text": ""}
+        beside = texts_beside(path)
+        row: dict[str, Any] = {"path": path.relative_to(folder).as_posix(), "text": ""}
         try:
-            row["text"] = " ".join(read_text(texts[keys[0]]).split()) if keys else ""
+            text = read_text(beside[0]) if beside else ""
+            # A transcript may be wrapped, but a picture's lines are its several captions.
+            row["text"] = text.split("\n") if kind_of(path.name) == "image" else " ".join(text.split())
         except MelbookError as error:
             notes.append(str(error))
-        for key in keys:
-            unclaimed.pop(key, None)
+        for each in beside:
+            unclaimed.pop(each, None)
         yield path.name, row
-    for path in unclaimed.values():
+    for path in unclaimed:
         if has_sound and not _NOT_A_TRANSCRIPT.match(path.stem):
-            yield (
-                path.name,
-                {"path": path.relative_to(folder).with_suffix(".wav").as_posix(), "text_file": path.name},
-            )
+            lost = path.relative_to(folder).with_suffix(".wav").as_posix()
+            yield path.name, {"path": lost, "text_file": path.name}

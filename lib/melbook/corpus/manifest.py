@@ -18,6 +18,7 @@ from melbook.corpus.tables import read_table
 from melbook.errors import MelbookError, check_choice, first_few, warn
 from melbook.files.reading import read_text
 from melbook.files.writing import PathLike, to_json_value, write_text
+from melbook.media.kinds import kind_of
 
 _USUAL_NAMES = (
     "wav.scp", "metadata.csv", "metadata.tsv", "metadata.txt", "metadata.jsonl", "metadata.json",
@@ -44,9 +45,18 @@ def _rows(source: ManifestSource, notes: list[str]) -> tuple[ManifestSource, str
     return source, *(read_json_rows(text, path) if looks_like_json(text) else read_table(text, source, notes))
 
 
+def _unlisted(records: list[Record], folder: Path) -> list[str]:
+    """Media beside the listed files that the list leaves out, as it does when it is out of date."""
+    listed = {path for record in records for path in record.paths}
+    places = {Path(record.paths[0]).parent for record in records[:1] if record.paths} | {folder.absolute()}
+    near = (each for place in sorted(places) if place.is_relative_to(folder.absolute()) for each in place.glob("[!.]*"))
+    return [each.name for each in near if kind_of(each.name) == records[0].media_type and each.as_posix() not in listed]
+
+
 def _read_one(source: ManifestSource, notes: list[str], progress: bool) -> tuple[list[Record], str]:
     if source.media_type is not None:
         check_choice("media_type", source.media_type, get_args(MediaType))
+    given = Path(source.path).expanduser()
     source, layout, rows = _rows(source, notes)
     path = Path(source.path)
     counted = tqdm(rows, desc=path.name, unit=" rows", delay=2, disable=not progress)
@@ -57,6 +67,8 @@ def _read_one(source: ManifestSource, notes: list[str], progress: bool) -> tuple
     if records[0].extras and layout != "folder" and not any(record.texts for record in records):
         notes.append(f"{path} gives no texts. If one of {first_few(records[0].extras)} holds them, name it `text`.")
     locate(records, source, path if path.is_dir() else path.parent, notes)
+    if given.is_dir() and path.is_file() and (unlisted := _unlisted(records, given)):
+        notes.append(f"{path} was read, and it leaves out {len(unlisted)} files: {first_few(sorted(unlisted))}.")
     return records, layout
 
 

@@ -124,6 +124,11 @@ class SpeechCorpus:
         ]
         if missing := [symbol for symbol, count in self.symbol_counts().items() if not count]:
             lines.append(f"Never heard, so the voice will have to guess them: {first_few(missing, 12)}.")
+        if len(self.speakers) > 1 and (unnamed := [each.record.id for each in self.clips if not each.record.speaker]):
+            lines.append(f"With no speaker, and so taken for one more: {first_few(unnamed)}.")
+        takes = Counter((Path(clip.record.paths[0]).with_suffix(""), clip.record.start) for clip in self.clips)
+        if repeated := [path.name for (path, _), count in takes.items() if count > 1]:
+            lines.append(f"Listed more than once, and used each time: {first_few(repeated)}.")
         if self.rejected:
             lines += [
                 f"{len(self.rejected)} left out:",

@@ -1,5 +1,6 @@
 """Sound in memory."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ import soxr
 
 from melbook.errors import MelbookError, check_positive
 from melbook.files.writing import PathLike, atomic_path
+
+_MAKER = "melbook"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,13 @@ class Audio:
         return Audio(self.samples[:, start : start + wanted], self.sample_rate), wanted
 
 
+def is_own_wav(path: PathLike) -> bool:
+    """Whether `write_audio` made this file, so that replacing it loses no recording."""
+    with suppress(soundfile.LibsndfileError), soundfile.SoundFile(path) as sound:
+        return bool(sound.software.startswith(_MAKER))
+    return False
+
+
 def write_audio(path: PathLike, audio: Audio) -> None:
     """Write `.wav` (16-bit), `.flac`, `.ogg`, `.opus` or `.mp3`, by the name's ending."""
     formats = {"wav": ("WAV", "PCM_16"), "flac": ("FLAC", None), "ogg": ("OGG", "VORBIS")}
@@ -64,6 +74,8 @@ def write_audio(path: PathLike, audio: Audio) -> None:
     with atomic_path(path) as partial:
         try:
             with soundfile.SoundFile(partial, "w", audio.sample_rate, frames.shape[1], codec, format=container) as out:
+                if container == "WAV":
+                    out.software = _MAKER
                 for start in range(0, len(frames), 1 << 16):  # libsndfile's Vorbis encoder crashes on long writes
                     out.write(frames[start : start + (1 << 16)])
         except soundfile.LibsndfileError as error:

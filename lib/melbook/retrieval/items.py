@@ -1,8 +1,10 @@
 """Annotated media, grouped so that each item has all its captions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,8 @@ class RetrievalItems:
 
     records: tuple[Record, ...]
     features: tuple[Tensor, ...] = ()
+    places: tuple[int, ...] = ()
+    """Where each of `captions` stood among the manifest's, whose rows for one item need not be adjacent."""
 
     def __len__(self) -> int:
         return len(self.records)
@@ -59,9 +63,7 @@ class RetrievalItems:
         return train, test
 
     def length_baseline(self) -> tuple[Tensor, Tensor]:
-        """Embeddings that know nothing but each item's length and each caption's, standardised, as angles on a
-        circle.
-        """
+        """Embeddings that know only each item's length and each caption's, standardised, as angles on a circle."""
 
         def on_circle(lengths: Sequence[int]) -> Tensor:
             logs = torch.tensor(lengths).float().log1p()
@@ -95,12 +97,15 @@ def load_items(source: Any, *, features: bool = True) -> RetrievalItems:
     With `features`, the media is read, and an item that cannot be is left out with a warning.
     """
     grouped: dict[object, Record] = {}
+    places: dict[object, list[int]]
+    places, counter = defaultdict(list), count()
     for record in as_records(source):
         key = (record.paths or record.id, record.start, record.end)
+        places[key] += islice(counter, len(record.texts))
         grouped[key] = replace(grouped[key], texts=grouped[key].texts + record.texts) if key in grouped else record
     records = tuple(grouped.values())
     if not features:
-        return RetrievalItems(records)
+        return RetrievalItems(records, places=tuple(place for key in grouped for place in places[key]))
     if len({record.media_type == "audio" for record in records}) > 1:
         raise MelbookError("The items mix sound with pictures. Give retrieval one or the other.")
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:

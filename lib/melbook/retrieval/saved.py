@@ -27,7 +27,13 @@ def _read_npz(path: Path) -> dict[str, Any]:
 
 def load_embeddings(path: PathLike) -> tuple[Any, Any, Any]:
     """`media`, `captions` and, if it is there, `owners`, from an .npz, safetensors or torch file."""
-    arrays = _read_npz(Path(path)) if Path(path).suffix.lower() == ".npz" else read_checkpoint(path).weights
+    if Path(path).suffix.lower() == ".npz":
+        arrays = _read_npz(Path(path))
+    else:
+        checkpoint = read_checkpoint(path)
+        arrays = checkpoint.metadata | checkpoint.weights  # lists and NumPy arrays are not among the weights
     if not {"media", "captions"} <= set(arrays):
         raise MelbookError(f"{path} needs the arrays 'media' and 'captions', but has: {first_few(arrays)}.")
-    return arrays["media"], arrays["captions"], arrays.get("owners")
+    found = (arrays.get(name) for name in ("media", "captions", "owners"))
+    media, captions, owners = (np.array(each) if isinstance(each, list | tuple) else each for each in found)
+    return media, captions, owners

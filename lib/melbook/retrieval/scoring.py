@@ -67,8 +67,15 @@ def _rank(queries: Tensor, candidates: Tensor, query_items: Tensor, candidate_it
     return Direction(ranks, order.numpy()[first_choices], query_items.numpy(), _chance(ends - starts, len(candidates)))
 
 
+def _numbers(values: Any, name: str) -> Tensor:
+    try:
+        return torch.as_tensor(values).detach().cpu()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise MelbookError(f"{name} must be an array of numbers, not of text or uneven rows.") from error
+
+
 def unit_rows(embeddings: Any, name: str) -> Tensor:
-    rows = torch.as_tensor(embeddings).detach().cpu().float()
+    rows = _numbers(embeddings, name).float()
     if rows.ndim != 2 or not rows.numel():
         raise MelbookError(f"{name} must be (count, width), not {tuple(rows.shape)}.")
     if len(broken := (~rows.isfinite().all(dim=1)).nonzero()):
@@ -87,17 +94,12 @@ def score_retrieval(media: Any, captions: Any, owners: Any = None) -> dict[str, 
     if owners is None and len(media) != len(captions):
         raise MelbookError(f"There are {len(media)} items and {len(captions)} captions: owners must say whose each is.")
     items = torch.arange(len(media))
-    owners = items if owners is None else torch.as_tensor(owners).cpu()
-    if (
-        owners.shape != captions.shape[:1]
-        or owners.is_floating_point()
-        or owners.min() < 0
-        or owners.max() >= len(media)
-    ):
+    owners = items if owners is None else _numbers(owners, "owners")
+    is_whole, owners = not owners.is_floating_point(), owners.long()
+    if owners.shape != captions.shape[:1] or not is_whole or owners.min() < 0 or owners.max() >= len(media):
         raise MelbookError(
             f"owners needs an integer from 0 to {len(media) - 1} for each of the {len(captions)} captions."
         )
-    owners = owners.long()
     described = owners.unique()
     return {
         "text_to_media": _rank(captions, media, owners, items),

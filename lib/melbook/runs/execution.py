@@ -20,7 +20,6 @@ from melbook.files.writing import write_text
 from melbook.runs import record
 from melbook.runs.notebooks import Notebook, cell_source, has_tag
 from melbook.runs.parameters import as_source
-from melbook.runs.signals import catching_stop_signals
 from melbook.runs.terminal import Terminal
 
 OUTPUT = "output.ipynb"
@@ -100,22 +99,23 @@ def _signal_kernel(manager: AsyncKernelManager, *, kill: bool) -> None:
             process.send_signal(signal.SIGINT)
 
 
-def _watch(job: Future[Any], manager: AsyncKernelManager, progress: _Progress, terminal: Terminal) -> None:
+def _watch(
+    job: Future[Any], manager: AsyncKernelManager, progress: _Progress, terminal: Terminal, received: list[int]
+) -> None:
     """Show progress until the job ends. One stop signal asks the kernel to save; a third kills it."""
-    with catching_stop_signals() as received:
-        answered = 0
-        while not wait([job], timeout=0.2).done:
-            terminal.refresh()
-            if len(received) > answered:
-                answered = len(received)
-                progress.stopping.set()
-                if answered == 1:
-                    terminal.write("Stopping and saving. Press Ctrl-C twice more to quit at once.\n")
-                if answered != 2 or not progress.current:  # `timeout` and some shells send everything twice
-                    _signal_kernel(manager, kill=answered > 2)
+    answered = 0
+    while not wait([job], timeout=0.2).done:
+        if len(received) > answered:
+            is_first, answered = not answered, len(received)
+            progress.stopping.set()
+            if is_first or answered > 2 or not progress.current:  # `timeout` and some shells send everything twice
+                _signal_kernel(manager, kill=answered > 2)
+            if is_first:
+                terminal.write("Stopping and saving. Press Ctrl-C twice more to quit at once.\n")
+        terminal.refresh()
 
 
-def execute(notebook: Notebook, given: dict[str, Any], folder: Path, *, quiet: bool) -> None:
+def execute(notebook: Notebook, given: dict[str, Any], folder: Path, stop_signals: list[int], *, quiet: bool) -> None:
     """Write `output.ipynb` and `report.html` into `folder`, and record how the run ended."""
     progress = _Progress(_with_parameters(notebook, given), folder / OUTPUT)
     working = Path(record.read_record(folder)["working_folder"])
@@ -142,7 +142,7 @@ def execute(notebook: Notebook, given: dict[str, Any], folder: Path, *, quiet: b
         job = pool.submit(client.execute, cleanup_kc=True, env=environment, cwd=working if working.is_dir() else None)
         reporting = threading.Thread(target=__import__, args=["melbook.runs.report"])  # while the kernel starts
         reporting.start()
-        _watch(job, manager, progress, terminal)
+        _watch(job, manager, progress, terminal, stop_signals)
         progress.notebook_complete()
     reporting.join()
     from melbook.runs.report import write_report

@@ -93,6 +93,8 @@ def write_tensorboard(folder: PathLike, out: PathLike) -> None:
     """An event file for each run under `folder`, with its curves and its final metrics."""
     from tensorboardX import SummaryWriter
 
+    if Path(out).is_file():
+        raise MelbookError(f"{out} is a file, but TensorBoard needs a folder.")
     for row in run_rows(folder)[0]:
         target = Path(out) / row["run"]
         for earlier in target.glob("events.out.tfevents.*.melbook"):  # or a second export would draw every curve twice

@@ -1,11 +1,12 @@
 """Find a notebook, and read it without the cost of importing Jupyter."""
 
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from melbook.errors import MelbookError, suggestion
+from melbook.errors import MelbookError, suggestion, warn
 from melbook.files.places import bundled
 from melbook.files.reading import read_json
 from melbook.files.writing import PathLike
@@ -27,6 +28,9 @@ def find_notebook(name: PathLike) -> Path:
     """A path to a notebook, or the name of a bundled one."""
     course, path = course_notebooks(), Path(name)
     if str(name) in course:
+        for local in Path().glob(f"*{name}.ipynb") if "/" not in str(name) else ():
+            if short_name(local) == str(name) and not local.samefile(course[str(name)]):
+                warn(f"{name} is the bundled notebook. For the one in this folder, give its file name, {local}.")
         return course[str(name)]
     for candidate in (path, Path(f"{name}.ipynb"), bundled("notebooks") / f"{name}.ipynb"):
         if candidate.is_file():
@@ -48,6 +52,15 @@ def cell_source(cell: dict[str, Any]) -> str:
 
 def has_tag(cell: dict[str, Any], tag: str) -> bool:
     return tag in cell.get("metadata", {}).get("tags", ())
+
+
+def digest(source: str) -> int:
+    return zlib.crc32(source.strip().encode(errors="replace"))
+
+
+def code_digests(content: dict[str, Any]) -> list[int]:
+    """What tells one version of a notebook from another, whatever its prose and outputs."""
+    return [digest(cell_source(cell)) for cell in content["cells"] if cell["cell_type"] == "code"]
 
 
 def read_notebook(name: PathLike) -> Notebook:

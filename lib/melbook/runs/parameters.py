@@ -3,6 +3,7 @@
 import ast
 import io
 import math
+import os
 import tokenize
 from collections.abc import Mapping
 from contextlib import suppress
@@ -128,7 +129,7 @@ def _convert(value: Any, node: ast.expr) -> Any:
     if kind == "str" and is_scalar:
         return str(value)
     if kind == "Path" and is_scalar and text:
-        return Path(str(value)).expanduser()
+        return Path(os.path.expanduser(str(value)))  # noqa: PTH111 (Path's own raises for an unknown user)
     if kind == "Literal":
         for choice in _choices(node):
             with suppress(*_NOT_A_LITERAL):

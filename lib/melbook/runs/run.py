@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from melbook.errors import MelbookError, MelbookWarning
 from melbook.files.writing import PathLike, to_json_value, write_text
 from melbook.runs import record
+from melbook.runs.notebooks import digest
 from melbook.runs.parameters import Parameter, check_parameters, parse_parameters
 
 _ORPHAN_PATIENCE = 20  # seconds for the kernel of a killed runner to notice, and leave
@@ -73,8 +74,12 @@ class Run:
         write_text(self.folder / record.METRICS_LOG, "".join(json.dumps(row) + "\n" for row in kept))
 
     def _note_cell(self, result: Any) -> None:
-        error = result.error_in_exec
-        if error is not None and self.folder.exists() and record.read_record(self.folder)["status"] == "running":
+        """Outside the runner the notebook is not copied, so a resume checks the one it finds against these cells."""
+        if not self.folder.exists() or (stored := record.read_record(self.folder))["status"] != "running":
+            return
+        if source := result.info.raw_cell.strip():
+            record.update_record(self.folder, cells_run=[*stored.get("cells_run", ()), digest(source)])
+        if (error := result.error_in_exec) is not None:
             status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
             record.close_record(self.folder, status, f"{type(error).__name__}: {error}")
 

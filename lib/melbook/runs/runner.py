@@ -9,19 +9,19 @@ from filelock import FileLock, Timeout
 from melbook.errors import MelbookError, warn
 from melbook.files.writing import PathLike, write_json
 from melbook.runs import record
-from melbook.runs.notebooks import Notebook, read_notebook, short_name
+from melbook.runs.notebooks import Notebook, code_digests, read_notebook, short_name
 from melbook.runs.parameters import check_parameters
+from melbook.runs.signals import catching_stop_signals
 
 RUNNER_LOCK = ".runner.lock"
 
 
 def _execute(notebook: Notebook, given: dict[str, Any], folder: Path, quiet: bool) -> Path:
-    from melbook.runs.execution import (
-        execute,  # Jupyter is slow to import, so bad parameters are refused first
-    )
-
     try:
-        execute(notebook, given, folder, quiet=quiet)
+        with catching_stop_signals() as stop_signals:
+            from melbook.runs.execution import execute  # slow, so bad parameters are refused first
+
+            execute(notebook, given, folder, stop_signals, quiet=quiet)
     except BaseException as error:
         status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
         record.close_record(folder, status, f"{type(error).__name__}: {error}")
@@ -57,6 +57,11 @@ def _stored(folder: Path) -> tuple[dict[str, Any], Notebook, dict[str, Any]]:
     stored = record.read_record(folder)
     copy = folder / record.SOURCE_COPY  # a run that began in JupyterLab has none
     notebook = read_notebook(copy if copy.exists() else stored["notebook"])
+    if not copy.exists() and not set(stored.get("cells_run", ())) <= set(code_digests(notebook.content)):
+        raise MelbookError(
+            f"{folder} began in JupyterLab or papermill, and ran cells that are not in {notebook.path.name}. "
+            f"Copy the notebook that you used to {copy}, and try again."
+        )
     current = record.versions()
     changed = [
         f"{key} {was} is now {current.get(key)}" for key, was in stored["versions"].items() if current.get(key) != was
@@ -81,7 +86,10 @@ def repeat_run(
     parameters = parameters or {}
     finished = {stage: entry for stage, entry in stored["training"].items() if entry["finished"]}
     if len(finished) < len(stored["training"]):
-        raise MelbookError(f"{like} did not finish its training, so it cannot be repeated. Use --resume first.")
+        remedy = "Run its notebook afresh." if stored["status"] == "completed" else "Use --resume first."
+        raise MelbookError(f"A training in {like} was stopped part-way, so it cannot be repeated. {remedy}")
+    if "minutes" in parameters:
+        given.pop("steps", None)  # which would override it
     replay = {} if {"minutes", "steps"} & set(parameters) else finished
     fields = {"like": Path(like).absolute(), "replay": replay, "working_folder": stored["working_folder"]}
     # The kernel works where the first one did, so that the stored relative paths hold; new ones are pinned.

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from melbook.errors import MelbookError
 from melbook.files.writing import to_json_value, write_json
 from melbook.runs.grid import Combination
-from melbook.runs.notebooks import read_notebook
+from melbook.runs.notebooks import code_digests, read_notebook
 from melbook.runs.record import METRICS_LOG, RECORD, SOURCE_COPY, read_record
 from melbook.runs.runner import resume_run, run_notebook
 
@@ -29,19 +30,26 @@ def start_job(combination: Combination, environment: Mapping[str, str] | None = 
     return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
 
 
+def _set_aside_if_outdated(folder: Path, notebook: str) -> None:
+    """A failed run's checkpoints and results do not belong to a notebook that has been changed since."""
+    if (folder / SOURCE_COPY).exists() and read_record(folder)["status"] == "failed":
+        then, now = (code_digests(read_notebook(each).content) for each in (folder / SOURCE_COPY, notebook))
+        if then != now:
+            (folder.parent / ".failed").mkdir(exist_ok=True)
+            folder.rename(folder.parent / ".failed" / f"{folder.name}-{time.time_ns()}")
+
+
 def main() -> None:
     notebook, parameters, name = json.loads(sys.argv[1])
     folder = Path(name)
     try:
+        _set_aside_if_outdated(folder, notebook)
         if not (folder / RECORD).exists():
-            for leftover in (
-                folder / METRICS_LOG,
-                *folder.glob(f".{RECORD}.*"),
-            ):  # from a kill as the run was being made
-                leftover.unlink(missing_ok=True)
+            for leftover in (folder / METRICS_LOG, *folder.glob(f".{RECORD}.*")):
+                leftover.unlink(missing_ok=True)  # from a kill as the run was being made
             run_notebook(notebook, parameters, out=folder, quiet=True)
-        elif (status := read_record(folder)["status"]) != "completed":
-            if status == "failed" or not (folder / SOURCE_COPY).exists():  # the notebook may have been mended since
+        elif read_record(folder)["status"] != "completed":
+            if not (folder / SOURCE_COPY).exists():
                 write_json(folder / SOURCE_COPY, read_notebook(notebook).content)
             resume_run(folder, quiet=True)
     except MelbookError as error:

@@ -57,6 +57,8 @@ class AttentionOptions:
         check_choice("prenet_type", self.prenet_type, ("original", "bn"))
         if self.hard_attention and self.alignment != "aligner":
             raise MelbookError("hard_attention needs alignment 'aligner', for the tokens to read in training.")
+        if min(self.prenet_widths, default=0) < 1:
+            raise MelbookError(f"prenet_widths needs one or more widths above zero, not {self.prenet_widths}.")
         object.__setattr__(self, "prenet_widths", tuple(self.prenet_widths))
 
 

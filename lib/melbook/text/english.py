@@ -22,7 +22,8 @@ _UNITS = {
     "mm": "millimeter{}", "kg": "kilogram{}", "mg": "milligram{}", "ml": "milliliter{}", "lb": "pound{}",
     "lbs": "pound{}", "oz": "ounce{}", "kHz": "kilohertz", "Hz": "hertz", "GB": "gigabyte{}",
     "MB": "megabyte{}", "min": "minute{}", "ms": "millisecond{}", "°C": "degree{} celsius",
-    "°F": "degree{} fahrenheit", "°": "degree{}", "¢": "cent{}", "m": "meter{}", "g": "gram{}",
+    "°F": "degree{} fahrenheit", "°": "degree{}", "¢": "cent{}", "m/s": "meter{} per second", "m": "meter{}",
+    "g": "gram{}",
 }  # fmt: skip
 TITLES = {
     "mr": "mister", "mrs": "missus", "ms": "miz", "dr": "doctor", "prof": "professor", "st": "saint",
@@ -92,6 +93,19 @@ def _fraction(top: str, bottom: str) -> str:
     return f"{_words(int(top))} {one if int(top) == 1 else many or one + 's'}"
 
 
+def _date(year: str, month: str, day: str) -> str:
+    return f"{_MONTHS[int(month) - 1]} {_words(int(day), 'ordinal')}, {_number_or_year(year)}"
+
+
+def _month(start: str) -> str:
+    return next(month for month in _MONTHS if month.startswith(start))
+
+
+def _power(raised: re.Match[str]) -> str:
+    exponent = unicodedata.normalize("NFKC", raised[0]).replace("−", "minus ")
+    return {"2": " squared ", "3": " cubed "}.get(exponent, f" to the power of {exponent} ")
+
+
 def _plural(spoken: str) -> str:
     return spoken[:-1] + "ies" if spoken.endswith("y") else spoken + ("es" if spoken.endswith("x") else "s")
 
@@ -102,16 +116,29 @@ def _either(names: object) -> str:
 
 _SENTENCE_GOES_ON = r"(?:\.(?=\s*[a-z0-9,;:]))?"  # takes an abbreviation's dot unless it may end the sentence
 _HALF_DAY = r"\s?([AaPp])\.?[Mm]\b\.?"
-_DAY = r"(3[01]|[12]\d|0?[1-9])"
+_DAY, _MONTH, _LATE_DAY = r"(3[01]|[12]\d|0?[1-9])", r"(1[0-2]|0?[1-9])", r"(3[01]|2\d|1[3-9])"
+_MONTH_NAME = f"({_either([*_MONTHS, 'Sept', *(month[:3] for month in _MONTHS)])})"
+_PERIODS = "second|minute|hour|day|night|week|month|year|person"
 
 # In order: each rule sees what the earlier ones left. A rule's function takes the pattern's groups.
 _RULES: list[tuple[str, Callable[..., str]]] = [
+    (rf"\b(\d{{4}})-(0[1-9]|1[0-2])-{_DAY}\b", _date),
+    # Only where the day cannot be the month; 3/4/2020 is read as its numbers.
+    (rf"\b{_MONTH}/{_LATE_DAY}/(\d{{4}})\b", lambda m, d, y: _date(y, m, d)),
+    (rf"\b{_LATE_DAY}[/.]{_MONTH}[/.](\d{{4}})\b", lambda d, m, y: _date(y, m, d)),
     (
-        rf"\b(\d{{4}})-(0[1-9]|1[0-2])-{_DAY}\b",
-        lambda y, m, d: f"{_MONTHS[int(m) - 1]} {_words(int(d), 'ordinal')}, {_number_or_year(y)}",
+        rf"\b(?!May\.){_MONTH_NAME}(?:(?<=\b\w\w\w)\.|(?<=Sept)\.)? {_DAY}(?:st|nd|rd|th)?\b(?![:.,]\d)",
+        lambda m, d: f"{_month(m)} {_words(int(d), 'ordinal')}",
     ),
-    (rf"\b({_either(_MONTHS)}) {_DAY}\b(?![:.,]\d)", lambda m, d: f"{m} {_words(int(d), 'ordinal')}"),
-    (r"\b(\d{3})-(\d{3}-)?(\d{4})\b", lambda *parts: ", ".join(_digits(part) for part in parts if part)),
+    (rf"(?<![\w.,:]){_DAY} {_MONTH_NAME}\b", lambda d, m: f"{_words(int(d), 'ordinal')} of {_month(m)}"),
+    (r"\b(\d{1,3}(?: \d{3})*(?: 000)+)\b", lambda spaced: spaced.replace(" ", ",")),
+    (r"\b([1-7])'(1[01]|\d)\"", lambda feet, inches: f"{feet} foot {inches}"),
+    (r"\b1 ?ft\b", lambda: "one foot"),
+    (rf"(?<=\w)/({_PERIODS})\b", lambda period: f"per {period}"),
+    (r"(?<=\d) - (?=[\d.]+ ?=)", lambda: "minus"),
+    (rf"([$£€¥])({_NUMBER})[-–]({_NUMBER})", lambda sign, low, high: f"{low} to {sign}{high}"),
+    (r"(?i)(?<![\d.,:])(\d[\d.,:]*(?: ?[ap]m|%|°[CF]?|st|nd|rd|th))[-–](?=\d)", lambda first: f"{first} to"),
+    (r"\b(\d{3})-(\d{3}-|(?!\d{2}00\b))(\d{4})\b", lambda *parts: ", ".join(map(_digits, filter(None, parts)))),
     (r"(?<![\w.,%])-(?=[$£€¥]?\.?\d)", lambda: "minus"),
     (r"(?<=\d)[-–](?=[$£€¥]?\d)", lambda: "to"),
     (rf"([$£€¥])\s?({_NUMBER}|\.\d+)((?i:\s(?:thousand|[mb]illion|trillion)|bn|[kmb])\b)?", _money),
@@ -119,7 +146,7 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
     (rf"\b(1[0-2]|0?[1-9])(?:[:.]([0-5]\d))?(?::([0-5]\d))?{_HALF_DAY}", _time),
     (r"\b(2[0-4]|[01]?\d):([0-5]\d)(?::([0-5]\d))?\b()", _time),
     (r"(?i)\b(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:st|nd|rd|th)\b", lambda n: _words(int(n.replace(",", "")), "ordinal")),
-    (r"'?\b(\d{1,3}0)'?s\b", lambda n: _plural(_number_or_year(n))),
+    (r"'?\b(\d{1,3}(?:,000)+|\d{1,3}0)'?s\b", lambda n: _plural(_number_or_year(n))),
     (r"(?:#|\b[Nn]o\.)\s?(?=\d)", lambda: "number"),
     (r"(?<=\d) (?=[1-9]/[2-9]\b)", lambda: "and"),
     (r"(?<![\d/])(\d{1,2})/(\d{1,2})(?![\d/])", _fraction),
@@ -133,7 +160,10 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
     (r"(?<=[a-z] )(?<!of )(?<!to )(?<!in )(?<!at )(?<!the )St\b(?!\.? [A-Z])" + _SENTENCE_GOES_ON, lambda: "street"),
     (rf"\b({_either(t.title() for t in TITLES)})\b\.?(?= [A-Z])", lambda title: TITLES[title.lower()]),
     (r"(?i)\b(e\.g|i\.e|vs)\b\.?", lambda short: _ABBREVIATIONS[short.lower()]),
-    (rf"\b((?i:{_either(_ABBREVIATIONS)}))\b{_SENTENCE_GOES_ON}", lambda short: _ABBREVIATIONS[short.lower()]),
+    (
+        rf"\b(?!Ave [A-Z])((?i:{_either(_ABBREVIATIONS)}))\b{_SENTENCE_GOES_ON}",
+        lambda short: _ABBREVIATIONS[short.lower()],
+    ),
     (r"(?<=\w)\.(?=(?:com|org|net|edu|gov)\b)", lambda: "dot"),
     (f"({_either(_SIGNS)})", _SIGNS.__getitem__),
 ]  # fmt: skip
@@ -143,6 +173,7 @@ _COMPILED = [(re.compile(pattern, re.ASCII), speak) for pattern, speak in _RULES
 def _plain_latin(text: str) -> str:
     """Strip accents from Latin letters. Other scripts stay, so that they can be reported."""
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
+    text = re.sub(r"(?:(?<=\d)|(?<=\b[a-z])|(?<=[\d ][ckm]m)|(?<=\dm))⁻?[⁰¹²³⁴-⁹]+", _power, text)
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     return "".join(
         anyascii(char) if not char.isascii() and unicodedata.name(char, "").startswith("LATIN") else char

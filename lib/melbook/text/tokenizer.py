@@ -18,13 +18,14 @@ PAUSES = (" ", ",", ".", "!", "?")
 """Weakest first. A run of spaces and punctuation becomes its strongest pause."""
 
 _PAUSE_OF = {
-    **dict.fromkeys(",;:()[]{}—–…、،؛", ","),
-    **dict.fromkeys(".。।۔።", "."),
+    **dict.fromkeys(",;:()[]{}—–…、،؛՝፣፤၊", ","),
+    **dict.fromkeys(".。।॥۔።։།။។", "."),
     "!": "!",
     **dict.fromkeys("?؟", "?"),
-    **dict.fromkeys("-‐/_\"'“”„‚‘’«»‹›「」『』¿¡·・", " "),
+    **dict.fromkeys("-‐/_\"'“”„‚‘’«»‹›「」『』¿¡·・་፡", " "),
 }
 _ENGLISH_PIECE = re.compile(r"(?P<word>(?:[A-Za-z]\.){2,}|'?[A-Za-z]+(?:'[A-Za-z]+)*'?)|--|\s-\s|.", re.S)
+_LETTER_A = re.compile(r"(?<=[a-z] )A(?![\w'.]|\s+[A-Z])|(?<=[a-z] )A(?=\.(?: |$))")  # "plan A", but not "Once A Day"
 _CAMEL_CASE_JOINT = re.compile(r"(?<=[a-z]{3})(?=[A-Z][a-z])")
 
 
@@ -40,7 +41,7 @@ class Tokens:
 def _english_symbols(text: str) -> Iterator[str]:
     if text.isupper() and len(text.split()) > 2:  # a shouted sentence, not a row of acronyms
         text = text.lower()
-    for piece in _ENGLISH_PIECE.finditer(_CAMEL_CASE_JOINT.sub(" ", spell_out(text))):
+    for piece in _ENGLISH_PIECE.finditer(_LETTER_A.sub("ay", _CAMEL_CASE_JOINT.sub(" ", spell_out(text)))):
         if piece["word"]:
             yield from pronounce(piece["word"])
         else:
