@@ -12,7 +12,6 @@ from helpers import same_weights
 from melbook import MelbookError
 from melbook.anime import (
     AnimeGAN,
-    Perceptual,
     StyleBatches,
     demo_pictures,
     edge_smooth,
@@ -21,7 +20,7 @@ from melbook.anime import (
     stylize_image,
 )
 from melbook.anime.gan import colour_loss, discriminator
-from melbook.anime.perceptual import gram
+from melbook.anime.perceptual import Perceptual, gram
 from melbook.anime.weights import weights_file
 from melbook.runs import Run
 from melbook.runs.record import create_run
