@@ -25,7 +25,8 @@ def arguments(name, function):
 def python_interface():
     for name, value in public_names():
         is_plain = not callable(value) or (inspect.isclass(value) and issubclass(value, Exception))
-        yield from [name] if is_plain else arguments(name, value)
+        is_torchs = inspect.isclass(value) and getattr(value.__init__, "__module__", "").startswith("torch")
+        yield from [name] if is_plain or is_torchs else arguments(name, value)  # torch's own vary with its version
         for member, method in vars(value).items() if inspect.isclass(value) and not is_plain else ():
             if not member.startswith("_") and not (
                 dataclasses.is_dataclass(value) and member in value.__dataclass_fields__

@@ -83,9 +83,9 @@ def test_the_logged_norm_is_the_one_before_clipping():
     model, batch = tiny_model().eval(), random_batch()
     model.mel_head.weight.data.mul_(100)
     gradients = torch.autograd.grad(sum(model(batch).values()), list(model.parameters()))
-    true_norm = torch.cat([each.flatten() for each in gradients]).norm()
+    true_norm = torch.cat([each.flatten() for each in gradients]).norm().item()
     stepper = Stepper(model, torch.device("cpu"), Ranks(), False)
-    assert true_norm > 1 and stepper.step(batch, 1.0)["grad_norm"] == pytest.approx(true_norm, rel=1e-4)
+    assert true_norm > 1 and stepper.step(batch, 1.0)["grad_norm"].item() == pytest.approx(true_norm, rel=1e-4)
     first_moments = torch.cat([state["exp_avg"].flatten() for state in stepper.optimizers[0].state.values()])
     assert first_moments.norm() == pytest.approx(0.1, rel=1e-3)
 
