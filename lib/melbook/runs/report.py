@@ -19,7 +19,7 @@ img { max-width: 100%; height: auto }
 pre { font-size: 13px; margin: .4rem 0; white-space: pre-wrap; overflow-wrap: anywhere }
 .input_area { background: #f4f6f8; border-radius: 4px; padding: .2rem .7rem; margin: .6rem 0 }
 .prompt, .anchor-link { display: none }
-table { border-collapse: collapse; font-size: 14px; margin: .6rem 0; border: 0 }
+table { display: block; overflow-x: auto; border-collapse: collapse; font-size: 14px; margin: .6rem 0; border: 0 }
 th, td { padding: .2rem .7rem; border: 0; border-bottom: 1px solid #d8dde3; text-align: left }
 header { border-left: 4px solid #2a7f62; padding: .3rem 1rem; background: #f4f6f8 }
 header.failed, header.interrupted { border-color: #c2452d }
