@@ -237,3 +237,7 @@ def test_odd_headers_and_titles_lose_no_row(text):
 )
 def test_what_may_be_a_misreading_is_noted(text, note):
     assert note in read(text).notes[0]
+
+
+def test_a_speakers_accents_are_the_same_however_they_are_composed():
+    assert {record.speaker for record in read("path,text,speaker\na.wav,Hi,Zoe\u0308\nb.wav,Bye,Zo\xeb\n")} == {"Zoë"}

@@ -8,10 +8,11 @@ import torch
 from helpers import TINY, random_batch, same_weights, tiny_model
 from melbook import MelbookError, MelbookWarning
 from melbook.checkpoint import CheckpointFolder
+from melbook.layers import ConvStack
 from melbook.runs import Run
 from melbook.runs.record import create_run
 from melbook.speech import SpeechBatches
-from melbook.training import choose_device, fit, set_learning_rate
+from melbook.training import RandomBatches, Trainable, choose_device, fit, set_learning_rate
 from melbook.training.budget import Budget
 from melbook.training.ranks import Ranks
 from melbook.training.stepper import Stepper
@@ -138,3 +139,24 @@ def test_a_gpu_gives_the_same_weights_twice_and_after_a_resume(small_corpus, nam
     with pytest.raises(KeyboardInterrupt):
         train(small_corpus, name, "run", interrupt_at(6), **on_gpu)
     assert same_weights(train(small_corpus, name, "run", **on_gpu)[0], train(small_corpus, name, **on_gpu)[0])
+
+
+class Smoothing(Trainable):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.stack = ConvStack(16, 2, 3, 0.0)
+
+    def forward(self, values):
+        return {"error": self.stack(values, values[..., 0] > -2).square().mean()}
+
+
+class Uneven(RandomBatches):
+    def load(self, indices):
+        return torch.arange(3 * (50 + indices[0]) * 16.0).sin().view(3, -1, 16)
+
+
+@pytest.mark.slow
+def test_a_compiled_model_trains_as_the_plain_one_on_batches_of_any_length():
+    plain, compiled = (fit(Smoothing(), Uneven(20, 1), steps=5, device="cpu", compile=each) for each in (False, True))
+    assert compiled.history[-1]["loss"] == pytest.approx(plain.history[-1]["loss"], rel=1e-3)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -131,4 +132,5 @@ def to_record(place: str, row: Mapping[str, Any], source: ManifestSource) -> Rec
     extras = {name: row[name] for name in roles.others}
     if isinstance(extras.get("extras"), dict) and extras.get("media_type") in get_args(MediaType):  # write_manifest's
         media_type, extras = source.media_type or extras["media_type"], extras["extras"]
-    return Record(paths, texts, speaker[0] if speaker else None, start, end, extras, (given_id or paths)[0], media_type)
+    who = unicodedata.normalize("NFC", speaker[0]) if speaker else None  # or one name could be two speakers
+    return Record(paths, texts, who, start, end, extras, (given_id or paths)[0], media_type)

@@ -11,6 +11,8 @@ _ROWS_WORTH_A_CONVOLUTION = 128
 
 
 def _convolve(values: Tensor, weight: Tensor, bias: Tensor | None, padding: int) -> Tensor:
+    if torch.compiler.is_compiling():  # the compiler picks its own layouts, and gets those of the view below wrong
+        return functional.conv1d(values.transpose(1, 2).contiguous(), weight, bias, padding=padding).transpose(1, 2)
     # (batch, time, channels) is already a channels-last image of height 1, so nothing is copied.
     image = values.transpose(1, 2).unsqueeze(2)
     return functional.conv2d(image, weight.unsqueeze(2), bias, padding=(0, padding)).squeeze(2).transpose(1, 2)
@@ -19,7 +21,7 @@ def _convolve(values: Tensor, weight: Tensor, bias: Tensor | None, padding: int)
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`functional.linear`, run as a convolution on a CPU, where oneDNN can beat the BLAS severalfold."""
     large = values.numel() >= _ROWS_WORTH_A_CONVOLUTION * values.shape[-1]
-    if values.device.type != "cpu" or not large or len(weight) < 16:
+    if torch.compiler.is_compiling() or values.device.type != "cpu" or not large or len(weight) < 16:
         return functional.linear(values, weight, bias)
     rows = values.reshape(1, -1, values.shape[-1])
     return _convolve(rows, weight.unsqueeze(2), bias, 0).reshape(*values.shape[:-1], -1)
