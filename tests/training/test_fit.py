@@ -148,7 +148,7 @@ class Smoothing(Trainable):
         self.stack = ConvStack(16, 2, 3, 0.0)
 
     def forward(self, values):
-        return {"error": self.stack(values, values[..., 0] > -2).square().mean()}
+        return {"error": (self.stack(values, values[..., 0] > -2) - values.roll(1, 1)).square().mean()}
 
 
 class Uneven(RandomBatches):
@@ -158,5 +158,11 @@ class Uneven(RandomBatches):
 
 @pytest.mark.slow
 def test_a_compiled_model_trains_as_the_plain_one_on_batches_of_any_length():
-    plain, compiled = (fit(Smoothing(), Uneven(20, 1), steps=5, device="cpu", compile=each) for each in (False, True))
-    assert compiled.history[-1]["loss"] == pytest.approx(plain.history[-1]["loss"], rel=1e-3)
+    untrained, plain, compiled = Smoothing(), Smoothing(), Smoothing()
+    fit(plain, Uneven(20, 1), steps=5, device="cpu")
+    fit(compiled, Uneven(20, 1), steps=5, device="cpu", compile=True)
+    before, expected, found = (
+        model(Uneven(20, 1).load([30]))["error"].item() for model in (untrained, plain, compiled)
+    )
+    assert found == pytest.approx(expected, rel=1e-4)
+    assert found < 0.95 * before
