@@ -30,6 +30,12 @@ def _speaker_columns(triples: list[list[str]]) -> list[int]:
     return [index for index in (1, 2) if shares[index] >= 0.8 or shares[index] - shares[3 - index] >= 0.5]
 
 
+def _names_its_item_later(row: list[str]) -> bool:
+    """A file after the first cell, or words followed by a numbered id."""
+    starts_with_words = " " in row[0] and not re.search(r"\d\W?$", row[0])
+    return any(kind_of(cell) or (starts_with_words and re.fullmatch(r"[\w/-]*\d", cell)) for cell in row[1:])
+
+
 def guess_columns(rows: list[list[str]], place: str) -> tuple[str, tuple[str, ...]]:
     """The layout's name and its columns. Where the rows do not settle it, an error that starts with `place`."""
     first = "path" if 2 * sum(bool(kind_of(row[0])) for row in rows) > len(rows) else "id"
@@ -40,11 +46,10 @@ def guess_columns(rows: list[list[str]], place: str) -> tuple[str, tuple[str, ..
     )
     if 2 * sum(len(row) > 3 for row in rows) > len(rows):
         raise unsettled
-    if first == "id" and all(len(row) == 2 and is_item_name(row[1]) for row in rows):
-        if all(kind_of(row[1]) for row in rows):
-            return "text|path", ("text", "path")
-        if all(" " in row[0] and re.search(r"\d$", row[1]) for row in rows):
-            raise unsettled
+    if first == "id" and all(len(row) == 2 and kind_of(row[1]) for row in rows):
+        return "text|path", ("text", "path")
+    if first == "id" and 2 * sum(map(_names_its_item_later, rows)) > len(rows):
+        raise unsettled
     ljspeech = ("ljspeech", (first, "text", "normalized_text"))
     alike = 2 * sum(_is_respelling(*row[1:]) for row in triples) > len(triples)
     if not triples or (2 * len(triples) <= len(rows) and not (alike and first == "id")):
