@@ -3,9 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 from skimage import data
 
+from helpers import tone
 from melbook import MelbookError
 from melbook.audit import audit_corpus, plant_faults
 from melbook.corpus import demo_corpus, read_manifest
@@ -30,6 +32,16 @@ def test_planted_faults_are_found_and_good_clips_are_not_flagged():
 def test_a_small_corpus_says_what_was_not_checked(small_folder):
     audit = audit_corpus(small_folder, test=read_manifest(small_folder)[:1])
     assert kinds(audit) == {("demo_0001", "leak")} and "needs 60 clips" in repr(audit)
+
+
+@pytest.mark.parametrize(
+    ("gains", "cancels"), [((1, -1), True), ((1, -0.95), True), ((1, 0), False), ((1,) + (0,) * 15, False)]
+)
+def test_an_inverted_channel_is_named_and_dead_ones_are_harmless(gains, cancels):
+    soundfile.write("a.wav", np.outer(tone(), gains), 16_000)
+    Path("list.txt").write_text("a.wav|a tone\n")
+    reasons = [finding.reason for finding in audit_corpus("list.txt", speech=False).findings]
+    assert any("channels cancel" in reason for reason in reasons) == cancels
 
 
 def test_images_and_video():

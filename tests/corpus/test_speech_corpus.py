@@ -20,6 +20,7 @@ def add(name, samples, text="Hello there.", rate=16_000):
 def test_bad_clips_are_named_and_the_rest_are_used():
     add("good.flac", np.stack([tone(rate=44_100)] * 2, axis=1), rate=44_100)
     add("silent.wav", np.zeros(16_000))
+    add("inverted.wav", np.stack([tone(), -0.95 * tone()], axis=1))
     add("long.wav", tone(4))
     add("endless.wav", tone(30))
     add("untranscribed.wav", tone(), None)
@@ -32,6 +33,7 @@ def test_bad_clips_are_named_and_the_rest_are_used():
     assert [clip.record.id for clip in corpus.clips] == ["good.flac"] and corpus.lengths == [81]
     expected = {
         "silent": "silent:",
+        "inverted": "channels cancel",
         "long": "too long",
         "endless": "too long",
         "untranscribed": "no transcript",

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
-from melbook.corpus.clips import is_silent, loudness
+from melbook.corpus.clips import CANCELLING, channels_cancel, is_silent, loudness
 from melbook.corpus.records import Record
 from melbook.errors import MelbookError
 from melbook.features.mel import MelSettings, mel_spectrogram
@@ -54,6 +54,9 @@ def _clipped_share(audio: Audio) -> float:
 def _measure_sound(audio: Audio, measured: Measured) -> None:
     samples = Audio(audio.mono(), audio.sample_rate).resample(_BANDS.sample_rate).mono()
     measured.values |= {"seconds": audio.seconds, "sample_rate": audio.sample_rate, "channels": len(audio.samples)}
+    if channels_cancel(audio):
+        measured.fault = "silent", CANCELLING
+        return
     if len(samples) < _BANDS.n_fft or is_silent(loudness(samples, _BANDS.sample_rate)):
         measured.fault = "silent", "nothing is louder than -60 dB, or it lasts under 32 ms"
         return

@@ -24,6 +24,7 @@ _EDGE_BELOW_PEAK = 10 ** (-40 / 20)
 _EDGE_SECONDS = 0.1
 _LEVEL = 0.07
 _SHORTEST_SECONDS = 0.1
+CANCELLING = "its channels cancel when mixed, since one is inverted: export one channel alone"
 
 
 @dataclass(frozen=True)
@@ -48,17 +49,23 @@ def is_silent(levels: np.ndarray) -> bool:
     return bool(levels.max() < _SILENT_BELOW)
 
 
+def channels_cancel(audio: Audio) -> bool:
+    """Whether mixing to mono loses over 20 dB more than a dead channel would, as with a cable wired in reverse."""
+    count = len(audio.samples)
+    return count > 1 and bool(audio.mono().std() < 0.1 * audio.samples.std(axis=1).max() / count)
+
+
 def training_audio(record: Record, sample_rate: int, max_seconds: float = np.inf) -> Audio:
     """A record's sound as a model hears it: without long silence at its edges, and at a common level."""
     start = record.start or 0.0
     reach = start + 3 * max_seconds + 1  # room for silent edges, without decoding all of an hour-long file
     end = min(record.end or np.inf, reach)
-    audio = read_audio(
-        record.paths[0], sample_rate=sample_rate, mono=True, start=start, end=None if end == np.inf else end
-    )
+    audio = read_audio(record.paths[0], start=start, end=None if end == np.inf else end)
     if end == reach and audio.seconds > reach - start - 0.1:
         raise MelbookError(f"too long: over max_seconds ({max_seconds:g} s)")
-    samples = audio.mono()
+    if channels_cancel(audio):
+        raise MelbookError(CANCELLING)
+    samples = Audio(audio.mono(), audio.sample_rate).resample(sample_rate).mono()
     levels = loudness(samples, sample_rate) if len(samples) else np.zeros(1)
     if is_silent(levels):
         raise MelbookError("silent: nothing is louder than -60 dB")
