@@ -16,6 +16,7 @@ from melbook.checkpoint import (
     inspect_checkpoint,
     load_checkpoint,
     read_checkpoint,
+    save_checkpoint,
     verify_checkpoint,
 )
 
@@ -89,6 +90,14 @@ class Counting(torch.nn.Linear):
 
     def set_extra_state(self, state):
         self.seen = state
+
+
+@pytest.mark.parametrize("seen", [7, None, torch.tensor(7), {"count": torch.tensor(7), "name": "x"}])
+def test_extra_state_round_trips_in_our_own_files(seen):
+    trained, fresh = (torch.nn.Sequential(Counting(1, 1)) for _ in range(2))
+    trained[0].seen = seen
+    load_checkpoint(save_checkpoint("a.safetensors", trained), fresh)
+    assert fresh[0].seen == seen
 
 
 @pytest.mark.parametrize("wrap", [dict, lambda state: {"model": state}])

@@ -166,3 +166,25 @@ def test_a_compiled_model_trains_as_the_plain_one_on_batches_of_any_length():
     )
     assert found == pytest.approx(expected, rel=1e-4)
     assert found < 0.95 * before
+
+
+class Counting(Smoothing):
+    seen = 0
+
+    def forward(self, values):
+        self.seen += self.training
+        return super().forward(values)
+
+    def get_extra_state(self):
+        return {"seen": self.seen}
+
+    def set_extra_state(self, state):
+        self.seen = state["seen"]
+
+
+def test_a_resume_restores_extra_state():
+    create_run("test", "run", {}, Path.cwd())
+    run, resumed = Run("run"), Counting()
+    fit(Counting(), Uneven(20, 1), steps=3, device="cpu", run=run)
+    fit(resumed, Uneven(20, 1), steps=3, device="cpu", run=run)
+    assert resumed.seen == 3

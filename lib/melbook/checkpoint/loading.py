@@ -11,7 +11,7 @@ from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.keys import likely_renamings, match_keys, unwrapped_name
 from melbook.checkpoint.named import fetch_weights
 from melbook.checkpoint.reader import read_checkpoint
-from melbook.checkpoint.saving import capture_random_state, restore_random_state
+from melbook.checkpoint.saving import capture_random_state, plain_extra_state, restore_random_state
 from melbook.checkpoint.text_report import TextReport, printable
 from melbook.errors import MelbookError, first_few
 from melbook.files.writing import PathLike
@@ -145,6 +145,8 @@ def load_checkpoint(
     state = model.state_dict()
     if lazy := [name for name, value in state.items() if nn.parameter.is_lazy(value)]:
         raise MelbookError(f"The model's {first_few(lazy)} has no shape yet. Run one batch through it, then load.")
+    # Extra state may be None in a new module, and a tensor in a trained one.
+    state.update({name: checkpoint.weights[name] for name in plain_extra_state(state) if name in checkpoint.tensors})
     tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
     report, matches = _compare(checkpoint, model, tensors)
     report = replace(report, missing=report.missing + _fill_extra_state(checkpoint, state, state.keys() - tensors))

@@ -44,6 +44,15 @@ def _state_of(holder: Any) -> Any:
     return holder.state_dict() if hasattr(holder, "state_dict") else holder
 
 
+def plain_extra_state(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """What modules gave through `get_extra_state`, and is stored among the fields because it is not a tensor."""
+    return {
+        name: value
+        for name, value in entries.items()
+        if str(name).endswith("_extra_state") and not isinstance(value, Tensor)
+    }
+
+
 def save_checkpoint(
     path: PathLike,
     model: nn.Module | Mapping[str, Tensor],
@@ -73,7 +82,10 @@ def save_checkpoint(
         "scheduler": _state_of(scheduler),
         "random_state": capture_random_state(),
     }
-    write_native(path, "checkpoint", _state_of(model), fields)
+    state = _state_of(model)
+    extra_state = plain_extra_state(state)
+    weights = {name: value for name, value in state.items() if name not in extra_state}
+    write_native(path, "checkpoint", weights, fields | extra_state)
     return Path(path)
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from melbook.checkpoint.contents import Checkpoint
-from melbook.checkpoint.saving import CheckpointFolder, capture_random_state, restore_random_state
+from melbook.checkpoint.saving import CheckpointFolder, capture_random_state, plain_extra_state, restore_random_state
 from melbook.errors import MelbookError
 from melbook.runs.run import Run
 from melbook.runs.signals import catching_stop_signals
@@ -46,7 +46,7 @@ class Job:
 
 
 def load_model(model: Trainable, checkpoint: Checkpoint) -> None:
-    model.load_state_dict(checkpoint.weights)
+    model.load_state_dict(checkpoint.weights | plain_extra_state(checkpoint.metadata))
     model.begin_step(max(0, checkpoint.metadata["step"] - 1))
 
 
@@ -151,7 +151,7 @@ class Loop:
             raise MelbookError(
                 f"The data has changed since {job.folder} was saved, so it cannot be resumed. Start a new run."
             )
-        job.model.load_state_dict(weights)
+        job.model.load_state_dict(weights | plain_extra_state(metadata))
         job.model.begin_step(max(0, self.step - 1))
         states = optimizer_state if isinstance(optimizer_state, list) else [optimizer_state]
         for optimizer, each in zip(self.stepper.optimizers, states, strict=True):
