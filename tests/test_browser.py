@@ -35,6 +35,15 @@ def page():
         browser.close()
 
 
+def listening_addresses(server):
+    return {
+        each.laddr.ip
+        for child in psutil.Process(server.pid).children(recursive=True)
+        for each in child.net_connections()
+        if each.status == "LISTEN"
+    }
+
+
 @pytest.fixture
 def lab(small_folder):
     """`make lab`, on a copy of the course in which the training is short."""
@@ -65,13 +74,8 @@ def lab(small_folder):
         )
     try:
         wait_until(lambda: "token=" in Path("log").read_text() or server.poll() is not None)
-        listening = [
-            each
-            for child in psutil.Process(server.pid).children(recursive=True)
-            for each in child.net_connections()
-            if each.status == "LISTEN"
-        ]
-        assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+        wait_until(lambda: server.poll() is not None or listening_addresses(server))  # the token is logged first
+        assert listening_addresses(server) == {"127.0.0.1"}
         yield f"http://127.0.0.1:{port}", re.search(r"token=(\w+)", Path("log").read_text())[1]
     finally:
         os.killpg(server.pid, signal.SIGTERM)
@@ -80,7 +84,8 @@ def lab(small_folder):
 
 def run_all(page, lab, name):
     page.goto(f"{lab[0]}/doc/tree/{name}?token={lab[1]}")
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for(timeout=PATIENCE)
+    # The notebook's own indicator says idle before there is a kernel, and Run All is then ignored.
+    page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for(timeout=PATIENCE)
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
 
