@@ -57,7 +57,7 @@ class _Watcher:
             # Closer together at the start, where most changes.
             self.next_look = (row["progress"] ** 0.5 + 1 / _LOOKS) ** 2
             if self.elsewhere and (saved := self.job.checkpoints.latest()):
-                load_model(self.job.model, saved)
+                load_model(self.job.model, saved.weights, saved.metadata)
             self.look()
 
     def look(self) -> None:
@@ -134,7 +134,7 @@ def fit(
             Loop(job, Ranks(), watcher).train()
         final = job.checkpoints.latest()
         assert final is not None
-        load_model(model.to(chosen).eval(), final)
+        load_model(model.to(chosen).eval(), final.weights, final.metadata)
         done, extras = final.metadata["step"], final.extras
         _note_stage(run, stage, entry | {"finished": True, "steps": done, "plan": extras["budget"]["plan"]})
         watcher.look()

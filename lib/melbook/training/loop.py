@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.saving import CheckpointFolder, capture_random_state, plain_extra_state, restore_random_state
 from melbook.errors import MelbookError
 from melbook.runs.run import Run
@@ -45,9 +44,9 @@ class Job:
         return CheckpointFolder(self.folder / "checkpoints" / self.stage)
 
 
-def load_model(model: Trainable, checkpoint: Checkpoint) -> None:
-    model.load_state_dict(checkpoint.weights | plain_extra_state(checkpoint.metadata))
-    model.begin_step(max(0, checkpoint.metadata["step"] - 1))
+def load_model(model: Trainable, weights: dict[str, Tensor], metadata: dict[str, Any]) -> None:
+    model.load_state_dict(weights | plain_extra_state(metadata))
+    model.begin_step(max(0, metadata["step"] - 1))
 
 
 class Loop:
@@ -151,8 +150,7 @@ class Loop:
             raise MelbookError(
                 f"The data has changed since {job.folder} was saved, so it cannot be resumed. Start a new run."
             )
-        job.model.load_state_dict(weights | plain_extra_state(metadata))
-        job.model.begin_step(max(0, self.step - 1))
+        load_model(job.model, weights, metadata)
         states = optimizer_state if isinstance(optimizer_state, list) else [optimizer_state]
         for optimizer, each in zip(self.stepper.optimizers, states, strict=True):
             optimizer.load_state_dict(each)
