@@ -52,7 +52,7 @@ def _clipped_share(audio: Audio) -> float:
 
 
 def _measure_sound(audio: Audio, measured: Measured) -> None:
-    samples = Audio(audio.mono(), audio.sample_rate).resample(_BANDS.sample_rate).mono()
+    samples = audio.mono(_BANDS.sample_rate)
     measured.values |= {"seconds": audio.seconds, "sample_rate": audio.sample_rate, "channels": len(audio.samples)}
     if channels_cancel(audio):
         measured.fault = "silent", CANCELLING

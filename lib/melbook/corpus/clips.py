@@ -65,7 +65,7 @@ def training_audio(record: Record, sample_rate: int, max_seconds: float = np.inf
         raise MelbookError(f"too long: over max_seconds ({max_seconds:g} s)")
     if channels_cancel(audio):
         raise MelbookError(CANCELLING)
-    samples = Audio(audio.mono(), audio.sample_rate).resample(sample_rate).mono()
+    samples = audio.mono(sample_rate)
     levels = loudness(samples, sample_rate) if len(samples) else np.zeros(1)
     if is_silent(levels):
         raise MelbookError("silent: nothing is louder than -60 dB")

@@ -31,9 +31,10 @@ class Audio:
     def seconds(self) -> float:
         return self.samples.shape[1] / self.sample_rate
 
-    def mono(self) -> np.ndarray:
-        """The mean of the channels, `(frames,)`."""
-        return self.samples[0] if len(self.samples) == 1 else self.samples.mean(axis=0)
+    def mono(self, sample_rate: int | None = None) -> np.ndarray:
+        """The mean of the channels, `(frames,)`, resampled if a rate is given."""
+        mixed = self.samples[0] if len(self.samples) == 1 else self.samples.mean(axis=0)
+        return mixed if sample_rate is None else Audio(mixed, self.sample_rate).resample(sample_rate).samples[0]
 
     def resample(self, sample_rate: int) -> "Audio":
         check_positive(sample_rate=sample_rate)

@@ -73,7 +73,7 @@ def show(figure: Figure | Axes, save_to: PathLike | None = None, *, photo: bool 
 def _player(audio: Audio) -> str:
     rate = next((rate for rate in _MP3_RATES if rate >= audio.sample_rate), _MP3_RATES[-1])
     buffer = io.BytesIO()
-    samples = Audio(audio.mono(), audio.sample_rate).resample(rate).mono()
+    samples = audio.mono(rate)
     soundfile.write(buffer, samples.clip(-1, 1), rate, format="MP3", compression_level=0.6)
     source = data_uri("audio/mpeg", buffer.getvalue())
     return f'<audio controls preload="metadata" style="height:2em;width:15em" src="{source}"></audio>'

@@ -69,7 +69,7 @@ class Listener:
     @torch.inference_mode()
     def transcribe(self, audio: Audio) -> str:
         rate = self.processor.feature_extractor.sampling_rate
-        samples, heard = Audio(audio.mono(), audio.sample_rate).resample(rate).mono(), []
+        samples, heard = audio.mono(rate), []
         for start in range(0, len(samples) - rate // 10, _LONGEST_SECONDS * rate):
             piece = samples[start : start + _LONGEST_SECONDS * rate]
             inputs = self.processor(piece, sampling_rate=rate, return_tensors="pt")
