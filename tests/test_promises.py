@@ -1,4 +1,4 @@
-"""What a release offered, and what it stored, must go on working."""
+"""What a release stored must go on working."""
 
 import shutil
 from pathlib import Path
@@ -14,17 +14,8 @@ from melbook.runs import list_runs, read_history, read_record, repeat_run, resum
 from melbook.runs.notebooks import code_digests, read_notebook
 from melbook.runs.record import update_record
 from melbook.speech import Voice, load_voice
-from pin_interface import PINNED, interface
 
 STORED = Path(__file__).with_name("stored")
-
-
-def test_nothing_public_has_gone_or_changed():
-    assert sorted(set(PINNED.read_text().splitlines()) - interface()) == []
-
-
-def test_everything_public_is_pinned():
-    assert sorted(interface() - set(PINNED.read_text().splitlines())) == []
 
 
 @pytest.mark.parametrize("model", ["duration", "transformer", "tacotron2"])

@@ -8,8 +8,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from helpers import cli, serving
 from melbook import MelbookError, MelbookWarning
@@ -18,7 +17,7 @@ from melbook.files.spreadsheets import write_csv
 from melbook.media import Audio, read_audio
 from melbook.plot import plot_waveform
 from melbook.runs import start_run
-from melbook.runs.sharing import shareable
+from melbook.runs.credentials import shareable
 from melbook.secrecy import hide_in_values, hide_plain_secrets, hide_secrets, lacks_secret
 
 

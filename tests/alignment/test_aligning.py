@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import parselmouth
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from parselmouth.praat import call
 
 from helpers import ROOT, cli, tiny_model

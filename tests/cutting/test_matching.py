@@ -1,8 +1,7 @@
 """Matching and packing, on phrases that are typed rather than heard."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from melbook.cutting.checking import MISREAD, REPEATED, UNSCRIPTED, follow_script, without_false_starts
 from melbook.cutting.listeners import Word

@@ -2,8 +2,7 @@ import librosa
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from helpers import vowel
 from melbook.corpus import demo_corpus

@@ -3,8 +3,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from melbook import MelbookError, MelbookWarning
 from melbook.files import atomic_path, read_text

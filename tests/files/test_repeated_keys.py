@@ -3,8 +3,7 @@ import warnings
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from melbook import MelbookError, MelbookWarning
 from melbook.corpus import read_manifest

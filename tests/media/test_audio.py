@@ -6,8 +6,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from helpers import SHARED, tone
 from melbook import MelbookError, MelbookWarning

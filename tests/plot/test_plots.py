@@ -3,8 +3,7 @@ import warnings
 import matplotlib
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from helpers import tone
 from melbook.features import mel_spectrogram

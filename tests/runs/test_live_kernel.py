@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from helpers import TINY, cli, same_weights, write_notebook
 from live_kernels import contents, live_kernel, runs

@@ -3,8 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from melbook import MelbookError
 from melbook.runs.parameters import Parameter, as_source, check_parameters, parse_parameters

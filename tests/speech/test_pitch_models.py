@@ -12,8 +12,8 @@ from melbook.features import MelSettings
 from melbook.runs import Run, start_run
 from melbook.speech import SpeechBatches, VoiceSpec
 from melbook.speech.models import critic
+from melbook.speech.models.intonation import TuneRange
 from melbook.speech.models.pitch_channels import PitchChannels
-from melbook.speech.models.tune import TuneRange
 from melbook.training import fit
 from melbook.training.muon import Muon, orthogonalise
 

@@ -17,7 +17,7 @@ from melbook.speech import (
     Voice,
     VoiceSpec,
     build_model,
-    load_listener,
+    load_recogniser,
     load_voice,
 )
 from melbook.speech.evaluate.recogniser import score_transcripts
@@ -125,7 +125,7 @@ def test_error_rates_count_words_as_they_are_spoken():
 def test_a_missing_recogniser_is_a_note():
     Path("empty").mkdir()
     with pytest.warns(MelbookWarning, match="Going on without"):
-        assert load_listener("./empty") is None
+        assert load_recogniser("./empty") is None
 
 
 @pytest.mark.slow
@@ -134,7 +134,7 @@ def test_a_short_training_is_understood_and_has_a_tune():
     model = build_model("duration", train)
     fit(model, SpeechBatches(train, model), steps=400)
     spoken = [Voice(model).speak(text, quiet=True) for text in unseen.texts]
-    assert load_listener().score(unseen.texts, [each.audio for each in spoken]).word_error_rate < 25
+    assert load_recogniser().score(unseen.texts, [each.audio for each in spoken]).word_error_rate < 25
     ours, real = [each.sentences[0].pitch for each in spoken], [unseen.pitch(index) for index in range(len(unseen))]
     for measure in (lambda pitch: pitch.spread, lambda pitch: np.isnan(pitch.hertz).mean()):
         assert np.median([*map(measure, ours)]) == pytest.approx(np.median([*map(measure, real)]), rel=0.35)
@@ -143,10 +143,10 @@ def test_a_short_training_is_understood_and_has_a_tune():
 
 @pytest.mark.slow
 def test_whisper_hears_and_refuses_a_language_that_it_lacks(small_corpus):
-    whisper = load_listener("openai/whisper-tiny", language="en-us")
+    whisper = load_recogniser("openai/whisper-tiny", language="en-us")
     assert whisper.score(small_corpus.texts[:3], [*map(small_corpus.audio, range(3))]).word_error_rate < 20
     with pytest.warns(MelbookWarning, match="does not know the language eo"):
-        assert load_listener("openai/whisper-tiny", language="eo") is None
+        assert load_recogniser("openai/whisper-tiny", language="eo") is None
 
 
 def test_other_languages_are_scored_in_their_own_words():

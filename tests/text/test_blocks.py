@@ -2,8 +2,7 @@ import io
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from melbook import MelbookWarning
 from melbook.text.blocks import parse_document, read_document

@@ -2,8 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from piper.phonemize_espeak import EspeakPhonemizer
 
 from helpers import SHARED, cli, tiny_model

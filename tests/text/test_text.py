@@ -2,13 +2,12 @@ import random
 
 import jiwer
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from melbook import MelbookError
 from melbook.text import Tokenizer, pronounce, spell_out
 from melbook.text.analogy import Analogy
-from melbook.text.lexicon import PHONEMES, lexicon
+from melbook.text.cmudict import PHONEMES, lexicon
 from melbook.text.normaliser.phones import PHONE
 from melbook.text.sentences import split_sentences
 

@@ -10,8 +10,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from torch.utils.data import DistributedSampler
 
 from helpers import MELBOOK, TINY, melbook, same_weights, tiny_model, wait_until, without_dropout

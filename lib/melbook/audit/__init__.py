@@ -1,13 +1,5 @@
 """Find what is wrong with a corpus."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from melbook.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from melbook.audit.auditing import audit_corpus
-    from melbook.audit.findings import Audit, Finding
-    from melbook.audit.planted_faults import plant_faults
-
-__all__ = ["Audit", "Finding", "audit_corpus", "plant_faults"]
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

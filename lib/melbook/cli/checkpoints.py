@@ -152,8 +152,7 @@ def _read_symbols(path: Path) -> list[str]:
 @_out
 def import_mozilla(file: str, config: str, symbols: str | None, out: Path) -> None:
     """Turn a Mozilla TTS TensorFlow Tacotron 2 FILE into a melbook voice."""
-    from melbook.speech import import_mozilla as convert_voice
-    from melbook.speech import read_mozilla_config
+    from melbook.speech import import_mozilla as convert_voice, read_mozilla_config
 
     weights, settings = local_file(file), local_file(config)
     table = local_file(symbols) if symbols else None

@@ -40,8 +40,8 @@ def run(
     A dotted KEY, such as options.width, sets one entry of a parameter that is a dict.
     """
     from melbook.runs import read_record, repeat_run, resume_run, run_notebook
+    from melbook.runs.credentials import command_to_go_on
     from melbook.runs.parameter_files import read_parameter_files
-    from melbook.runs.sharing import command_to_go_on
 
     if [name, resume, like].count(None) != 2:
         raise MelbookError("Give exactly one of a notebook's name, --resume DIR and --like DIR.")

@@ -144,7 +144,8 @@ def read_manifest(
 def as_manifest(
     source: Any, layout: str = "auto", columns: str | Sequence[str] = "", encoding: str = "auto"
 ) -> Manifest:
-    """Records as they are, and anything else through `read_manifest`."""
+    """Records as they are, an audit's usable ones, and anything else through `read_manifest`."""
+    source = source.usable() if hasattr(source, "usable") else source
     if isinstance(source, Sequence) and all(isinstance(item, Record) for item in source[:1]) and source != "":
         return source if isinstance(source, Manifest) else Manifest(list(source), "")
     return read_manifest(source, layout=layout, columns=columns, encoding=encoding)

@@ -81,10 +81,13 @@ class Manifest(Sequence[Record]):
     """The sequence of `Record`s that `read_manifest` returns, in the order of the file.
 
     `layout` names the layout that was recognised, such as `ljspeech`. `notes` say what was skipped or inferred.
+    `language` is the eSpeak code that an earlier step was given, which later steps then need not be told again.
     """
 
-    def __init__(self, records: list[Record], layout: str, notes: Sequence[str] = ()) -> None:
-        self._records, self.layout, self.notes = records, layout, tuple(notes)
+    def __init__(
+        self, records: list[Record], layout: str = "", notes: Sequence[str] = (), language: str | None = None
+    ) -> None:
+        self._records, self.layout, self.notes, self.language = records, layout, tuple(notes), language
 
     @overload
     def __getitem__(self, index: int) -> Record: ...

@@ -1,14 +1,5 @@
 """Cut a long recording into clips with their text."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from melbook.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from melbook.cutting.cut import cut_recording
-    from melbook.cutting.finding import find_clips
-    from melbook.cutting.results import Cutting
-    from melbook.cutting.takes import splice_take
-
-__all__ = ["Cutting", "cut_recording", "find_clips", "splice_take"]
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

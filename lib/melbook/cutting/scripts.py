@@ -12,8 +12,8 @@ from melbook.cutting.subtitles import are_subtitles, subtitle_lines
 from melbook.errors import MelbookError
 from melbook.files.reading import read_text
 from melbook.text.blocks import is_markdown, parse_document
+from melbook.text.cmudict import lexicon
 from melbook.text.espeak import is_english
-from melbook.text.lexicon import lexicon
 
 WITHOUT_A_SCRIPT = "To go without a script, leave text out, and keep none beside the recording."
 MAX_SCRIPT_BYTES = 16 << 20

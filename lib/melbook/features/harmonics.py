@@ -84,7 +84,7 @@ def _scores(mels: Tensor, settings: MelSettings) -> Tensor:
 
 
 @torch.no_grad()
-def track_pitch(mels: Tensor, lengths: Tensor, settings: MelSettings) -> Tensor:
+def harmonic_path(mels: Tensor, lengths: Tensor, settings: MelSettings) -> Tensor:
     """An index into `PITCHES` for each frame of `(batch, frames, n_mels)`, held through unvoiced sounds."""
     paths = _smoothest_paths(_scores(mels, settings).numpy(), lengths.cpu().numpy(), _JUMP_COST)
     return torch.from_numpy(paths).to(mels.device)
@@ -92,7 +92,7 @@ def track_pitch(mels: Tensor, lengths: Tensor, settings: MelSettings) -> Tensor:
 
 def pitch_from_mel(mel: Mel) -> Pitch:
     """A coarse pitch, from 60 to 520 Hz, for a mel whose waveform is not at hand."""
-    path = track_pitch(mel.values[None], torch.tensor([len(mel.values)]), mel.settings)[0].cpu().numpy()
+    path = harmonic_path(mel.values[None], torch.tensor([len(mel.values)]), mel.settings)[0].cpu().numpy()
     scores = _scores(mel.values, mel.settings).numpy()[np.arange(len(path)), path]
     return Pitch(torch.tensor(np.stack([PITCHES[path], scores > _VOICED_ABOVE], axis=1)))
 

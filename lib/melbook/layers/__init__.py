@@ -4,28 +4,6 @@ Sequences have the shape `(batch, time, channels)`. A mask is `(batch, time)`, a
 padding. A layer that is given a mask keeps the padding from affecting the real data.
 """
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from melbook.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from melbook.layers.basic import ConvStack, MaskedBatchNorm
-    from melbook.layers.padding import masked_mean, pad_sequences, sequence_mask
-    from melbook.layers.positions import ScaledPositionalEncoding
-    from melbook.layers.prenets import DecoderPrenet, EncoderPrenet, Postnet
-    from melbook.layers.weights import count_parameters, initialise_weights
-
-__all__ = [
-    "ConvStack",
-    "DecoderPrenet",
-    "EncoderPrenet",
-    "MaskedBatchNorm",
-    "Postnet",
-    "ScaledPositionalEncoding",
-    "count_parameters",
-    "initialise_weights",
-    "masked_mean",
-    "pad_sequences",
-    "sequence_mask",
-]
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

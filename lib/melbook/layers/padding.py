@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from melbook.errors import MelbookError, check_positive
-from melbook.layers.sharing import fair_share
+from melbook.layers.distributed import fair_share
 
 
 def sequence_mask(lengths: Tensor | Sequence[int], max_length: int | None = None) -> Tensor:

@@ -20,9 +20,9 @@ from papermill.engines import NotebookExecutionManager
 
 from melbook.files.writing import write_text
 from melbook.runs import record
+from melbook.runs.credentials import shareable, shareable_text
 from melbook.runs.notebooks import Notebook, cell_source, has_tag, is_answer
 from melbook.runs.parameters import as_source
-from melbook.runs.sharing import shareable, shareable_text
 from melbook.runs.signals import own_process_group
 from melbook.runs.terminal import Terminal
 

@@ -9,11 +9,11 @@ from melbook.errors import MelbookError, warn
 from melbook.files.writing import FINISHED_RESULTS, PathLike, write_json
 from melbook.runs import record
 from melbook.runs.cell_results import CellResults, result_files
+from melbook.runs.credentials import shareable
 from melbook.runs.kernel_notebook import open_notebook
 from melbook.runs.lineage import Execution, Lineage
 from melbook.runs.live_parameters import LiveParameters
 from melbook.runs.notebooks import digest
-from melbook.runs.sharing import shareable
 from melbook.runs.transcript import place_of, transcribe
 
 

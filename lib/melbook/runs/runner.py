@@ -11,10 +11,7 @@ from melbook.files.commands import command_line
 from melbook.files.places import bundled
 from melbook.files.writing import PathLike, write_json
 from melbook.runs import record
-from melbook.runs.notebooks import Notebook, code_digests, read_notebook, short_name
-from melbook.runs.option_checks import check_options, library_calls
-from melbook.runs.parameters import check_parameters
-from melbook.runs.sharing import (
+from melbook.runs.credentials import (
     check_given_again,
     check_same_addresses,
     command_to_go_on,
@@ -22,6 +19,9 @@ from melbook.runs.sharing import (
     with_secrets,
     with_whole_code,
 )
+from melbook.runs.notebooks import Notebook, code_digests, read_notebook, short_name
+from melbook.runs.option_checks import check_options, library_calls
+from melbook.runs.parameters import check_parameters
 from melbook.runs.signals import catching_stop_signals
 
 RUNNER_LOCK = ".runner.lock"

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from melbook.errors import MelbookError
 from melbook.files.writing import PathLike, to_json_value, write_json
+from melbook.runs.credentials import shareable, with_secrets
 from melbook.runs.grid import Combination
 from melbook.runs.notebooks import code_digests, read_notebook, short_name
 from melbook.runs.record import METRICS_LOG, RECORD, SOURCE_COPY, read_record
 from melbook.runs.runner import resume_run, start_checked
-from melbook.runs.sharing import shareable, with_secrets
 from melbook.runs.signals import own_process_group
 
 _JOB_VARIABLE = "MELBOOK_JOB"  # and not an argument, which other users could read

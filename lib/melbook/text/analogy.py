@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
 
-from melbook.text.lexicon import VOWELS
+from melbook.text.cmudict import VOWELS
 
 _VOWEL_SOUNDS = "|".join(VOWELS) + "|Y UW|Y AH|Y UH|Y ER|W AH|W|Y"
 _SPELLINGS = {

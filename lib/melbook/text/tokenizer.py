@@ -6,10 +6,10 @@ from functools import cached_property
 
 from melbook.errors import MelbookError, check_choice, first_few, warn
 from melbook.files.writing import PathLike
+from melbook.text.cmudict import PHONEMES
 from melbook.text.espeak import INLINE_IPA, check_language, is_english
 from melbook.text.frontends import FRONT_ENDS
 from melbook.text.frontends.base import END, PAD, PAUSES, START, FrontEnd
-from melbook.text.lexicon import PHONEMES
 from melbook.text.user_lexicon import Entries, read_lexicon, respell
 
 

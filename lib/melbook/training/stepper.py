@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from melbook.errors import MelbookError
-from melbook.layers.sharing import batch_shared_by
+from melbook.layers.distributed import batch_shared_by
 from melbook.training.devices import mixed_precision
 from melbook.training.muon import Muon
 from melbook.training.ranks import Ranks

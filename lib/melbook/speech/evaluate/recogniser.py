@@ -140,6 +140,3 @@ def load_recogniser(name: str | None = RECOGNISER, *, language: str = "en") -> R
     except MelbookError as error:
         warn(f"{error} Going on without word error rates.")
         return None
-
-
-Listener, load_listener = Recogniser, load_recogniser

@@ -8,15 +8,15 @@ from torch.nn import functional
 
 from melbook.corpus.batching import Batch
 from melbook.errors import MelbookError
-from melbook.features.harmonics import PITCHES, harmonic_ripples, nearest_candidate, track_pitch
+from melbook.features.harmonics import PITCHES, harmonic_path, harmonic_ripples, nearest_candidate
 from melbook.features.pitch import to_hertz, to_units
 from melbook.layers.basic import ConvStack, Linear
 from melbook.layers.padding import masked_mean, zero_padding
 from melbook.speech.models.aligner import STATES, Aligner, state_durations
 from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
+from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
 from melbook.speech.models.speaker_traits import SpeakerTraits
-from melbook.speech.models.tune import PLACE_FEATURES, TuneRange, glide, places
 from melbook.training.trainable import Objective
 
 _STRIDE = 2  # the decoder works on pairs of frames
@@ -154,7 +154,7 @@ class DurationModel(SpeechModel[DurationOptions]):
             tune = glide((per_state / durations.clamp(min=1)).gather(1, paths), mask)
         else:
             with torch.autocast(paths.device.type, enabled=False):
-                candidates = track_pitch(batch.mels, batch.mel_lengths, self.spec.mel)
+                candidates = harmonic_path(batch.mels, batch.mel_lengths, self.spec.mel)
             tune = (candidates - _MIDDLE_CANDIDATE) / _CANDIDATES_PER_UNIT
         states, log_durations, state_tune = self._encode(batch.tokens, batch.token_mask, batch.speakers)
         decoded = self._decode(states, durations, paths, tune, mask)

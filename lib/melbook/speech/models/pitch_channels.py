@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from melbook.features.harmonics import harmonic_ripples, nearest_candidate
 from melbook.features.mel import MelSettings
 from melbook.features.pitch import to_hertz, to_units
-from melbook.speech.models.tune import TuneRange
+from melbook.speech.models.intonation import TuneRange
 
 CHANNELS = 2
 _RIPPLE_DEPTH = 0.8  # of a clean voice's, which is about what real recordings have

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from melbook.text.lexicon import PHONEMES
+from melbook.text.cmudict import PHONEMES
 
 PAD, START, END = "<pad>", "<start>", "<end>"
 PAUSES = (" ", ",", ".", "!", "?")

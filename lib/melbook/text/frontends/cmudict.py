@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from melbook.text.english import frozen_spell_out
 from melbook.text.frontends.base import FrontEnd
-from melbook.text.pronounce import pronounce
+from melbook.text.pronunciation import pronounce
 
 _PIECE = re.compile(r"(?P<word>(?:[A-Za-z]\.){2,}|'?[A-Za-z]+(?:'[A-Za-z]+)*'?)|--|\s-\s|.", re.S)
 _LETTER_A = re.compile(r"(?<=[a-z] )A(?![\w'.]|\s+[A-Z])|(?<=[a-z] )A(?=\.(?: |$))")  # "plan A", but not "Once A Day"

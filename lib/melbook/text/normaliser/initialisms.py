@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from melbook.text.lexicon import lexicon
+from melbook.text.cmudict import lexicon
 from melbook.text.normaliser.abbreviations import is_title
 from melbook.text.normaliser.context import SMALL_WORDS, after, before, closing_dot
 from melbook.text.normaliser.roman import NUMERAL

@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 
 from melbook.text.analogy import Analogy
-from melbook.text.lexicon import lexicon
+from melbook.text.cmudict import lexicon
 
 _LONGEST_ACRONYM = 5
 _READ_AS_LETTERS = {"US", "AI", "ID", "OS"}  # the dictionary lists a word of the same spelling first

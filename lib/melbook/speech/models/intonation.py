@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from melbook.layers.sharing import sum_over_batch
+from melbook.layers.distributed import sum_over_batch
 
 PLACE_FEATURES = 6
 _MEMORY = 0.98  # the share of the statistics that survives a step

@@ -1,0 +1,31 @@
+from .documents import speak_document as speak_document
+from .evaluate.attention_scores import (
+    AttentionScores as AttentionScores,
+    Slip as Slip,
+    find_slips as find_slips,
+    score_attention as score_attention,
+)
+from .evaluate.learning import judge_learning as judge_learning
+from .evaluate.rater import Rater as Rater, load_rater as load_rater
+from .evaluate.recogniser import Recogniser as Recogniser, load_recogniser as load_recogniser
+from .evaluate.unseen import unseen_clips as unseen_clips
+from .evaluate.verdict import plain_verdict as plain_verdict
+from .evaluate.written import written_sentences as written_sentences
+from .export.piper import export_piper as export_piper
+from .models.aligner import Aligner as Aligner
+from .models.base import Frames as Frames, SpeechModel as SpeechModel, Synthesis as Synthesis, VoiceSpec as VoiceSpec
+from .models.duration import DurationModel as DurationModel, DurationOptions as DurationOptions
+from .models.presets import build_model as build_model
+from .models.tacotron2 import Tacotron2 as Tacotron2
+from .models.tacotron_options import Tacotron2Options as Tacotron2Options
+from .models.transformer import TransformerOptions as TransformerOptions, TransformerTTS as TransformerTTS
+from .mozilla.config import read_mozilla_config as read_mozilla_config
+from .mozilla.weights import import_mozilla as import_mozilla
+from .train.bases import Base as Base, load_base as load_base
+from .train.batches import SpeechBatches as SpeechBatches
+from .train.progress_view import TrainingView as TrainingView
+from .train.vocoder_batches import VocoderBatches as VocoderBatches, load_recordings as load_recordings
+from .train.vocoder_losses import VocoderTraining as VocoderTraining
+from .vocoder_file import load_vocoder as load_vocoder, save_vocoder as save_vocoder
+from .vocoders import SourceFilter as SourceFilter, Vocoder as Vocoder
+from .voice import Speech as Speech, Voice as Voice, load_voice as load_voice
