@@ -99,3 +99,8 @@ def first_few(names: Iterable[object], limit: int = 5) -> str:
     listed = [str(name) for name in names]
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 clip', '1,200 clips'. Give `plural` where an s does not make it."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
