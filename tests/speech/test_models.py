@@ -13,7 +13,6 @@ from melbook.layers import count_parameters, pad_sequences
 from melbook.layers.transformer import LayerCache
 from melbook.speech import Voice, VoiceSpec, build_model, load_voice
 from melbook.speech.models.autoregressive import PeakFollower, guided_attention_loss
-from melbook.speech.models.transformer_cpu import SteppedDecoder
 
 GUIDED = {"alignment": "guided"}
 VARIANTS = {
@@ -241,18 +240,3 @@ def test_a_traced_duration_model_speaks_other_lengths_speakers_and_speeds(name):
     traced = torch.jit.trace_module(model, {"infer": inputs(5, 0, 1.0)})
     for case in ((40, 1, 0.7), (3, 0, 2.0), (11, 1, 1.0)):
         torch.testing.assert_close(tuple(traced.infer(*inputs(*case))), tuple(model.infer(*inputs(*case))))
-
-
-@pytest.mark.parametrize("name", [name for name in VARIANTS if name.startswith("transformer") and "pitch" not in name])
-def test_the_transformers_steps_in_numpy_are_those_in_torch(name, monkeypatch):
-    model = tiny_model("transformer", VoiceSpec(pitch=True), **VARIANTS[name][1]).eval()
-    for parameter in model.decoder.parameters():
-        parameter.data += 0.1 * torch.randn_like(parameter)
-    stepped, call = [], SteppedDecoder.__call__
-    monkeypatch.setattr(SteppedDecoder, "__call__", lambda *arguments: stepped.append(1) or call(*arguments))
-    options = {"max_steps": 12, "stop_threshold": 1.0, "every_head": True}
-    quick = model.synthesise([range(8, 20), range(9, 14)], **options)
-    model.decoder[0].register_forward_hook(lambda *_: None)  # a hook must be called, so torch takes over
-    for ours, torchs in zip(quick, model.synthesise([range(8, 20), range(9, 14)], **options), strict=True):
-        torch.testing.assert_close((ours.mel.values, ours.heads), (torchs.mel.values, torchs.heads), atol=1e-4, rtol=0)
-    assert len(stepped) == 12

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from melbook.corpus.clips import Clip
-from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
-from melbook.corpus.splitting import sentence_key
-from melbook.errors import MelbookError, first_few, warn
+from melbook.corpus.manifest import write_manifest
+from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus, sentence_key
+from melbook.errors import MelbookError, counted, first_few, warn
 from melbook.files.reading import read_text
 from melbook.files.writing import PathLike
 from melbook.media.kinds import kind_of
 
 _VALIDATION_SENTENCES, _VALIDATION_SHARE = 16, 0.02
+_TEST_SHARE, _SHORT_TEST_SHARE = 0.1, 0.05
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,19 @@ class Sets:
     validation: SpeechCorpus | None
     """The clips on which the loss is checked during training. None if the corpus is too small to spare any."""
     test: SpeechCorpus
-    """The clips on which the finished voice is judged."""
-    leaks: int
+    """The clips on which the finished voice is judged. It is empty if the corpus is learned whole."""
+    leaks: int = 0
     """How many clips of `validation` and `test` say a sentence that an earlier set has too."""
 
     def __str__(self) -> str:
         checked = len(self.validation) if self.validation else 0
-        return f"{len(self.train)} clips to train on, {checked} for validation and {len(self.test)} to test with."
+        trained = counted(len(self.train), "clip")
+        return f"{trained} to train on, {checked} for validation and {len(self.test)} to test with."
+
+    def write(self, folder: PathLike) -> None:
+        """Store the split, as the manifests `train.jsonl`, `validation.jsonl` and `test.jsonl` in `folder`."""
+        for name, part in {"train": self.train, "validation": self.validation, "test": self.test}.items():
+            write_manifest(Path(folder, f"{name}.jsonl"), [clip.record for clip in part.clips] if part else [])
 
 
 def _names_of(clip: Clip) -> set[str]:
@@ -115,16 +122,17 @@ def split_sets(
     validation: PathLike | None = None,
     test: PathLike | None = None,
     test_sentences: int = 40,
-    max_share: float = 0.1,
+    max_share: float | None = None,
     **reading: Any,
 ) -> Sets:
     """Divide a corpus. A set that is not given is kept back from it, as by `SpeechCorpus.split`.
 
     `validation` and `test` are folders or manifests, read with the `reading` options of `prepare_corpus`, or files that
     name clips of the corpus, one on each line. Their recordings never train. A sentence in two sets gets a warning.
+    By default the test takes at most a tenth of the sentences, or a twentieth of those of a short corpus.
 
-    >>> print(split_sets(prepare_corpus(limit=20), test_sentences=2))
-    17 clips to train on, 1 for validation and 2 to test with.
+    >>> print(split_sets(prepare_corpus(limit=10)))
+    8 clips to train on, 1 for validation and 1 to test with.
     """
     sources = {"validation": validation, "test": test}
     given = {name: _read_set(corpus, source, name, reading) for name, source in sources.items() if source}
@@ -133,7 +141,8 @@ def split_sets(
         train = _without(train, other, name)
     checking, testing = given.get("validation"), given.get("test")
     if testing is None:
-        train, testing = train.split(test_sentences, max_share=max_share)
+        share = max_share or (_SHORT_TEST_SHARE if corpus.is_short else _TEST_SHARE)
+        train, testing = train.split(test_sentences, max_share=share)
     if checking is None and len({sentence_key(clip) for clip in train.clips}) > 1:
         train, checking = train.split(_VALIDATION_SENTENCES, max_share=_VALIDATION_SHARE)
     leaked = [*_leaks(train, testing, "training and test")]

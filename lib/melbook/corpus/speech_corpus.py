@@ -1,5 +1,6 @@
 """A corpus that is ready for training. Its mels stay on disk until a batch needs them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+import xxhash
 from tqdm.auto import tqdm
 
 from melbook.corpus.bandwidth import settings_for
@@ -18,19 +20,24 @@ from melbook.corpus.clips import Clip, too_long, training_audio
 from melbook.corpus.feature_cache import cached, clip_identity, read_cached
 from melbook.corpus.manifest import as_manifest
 from melbook.corpus.records import Record
-from melbook.corpus.splitting import kept_back
-from melbook.errors import MelbookError, WriteError, check_choice, check_positive, first_few, warn
+from melbook.errors import MelbookError, WriteError, check_positive, counted, first_few, warn
 from melbook.features.mel import Mel, MelSettings, mel_spectrogram
 from melbook.features.pitch import Pitch, track_pitch
 from melbook.files.places import bundled
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
-from melbook.runs.run import corpus_rules
 from melbook.text.frontends.base import PAUSES
 from melbook.text.language_check import language_warning
 from melbook.text.tokenizer import Tokenizer
 
 _FRAMES_PER_TOKEN = 2  # the least that the aligner can place
+_SHORT_SECONDS = 20 * 60
+
+
+def sentence_key(clip: Clip) -> int:
+    """The same for two takes of a sentence, however they were punctuated."""
+    text = unicodedata.normalize("NFKC", clip.text).casefold()
+    return xxhash.xxh3_64_intdigest("".join(char for char in text if unicodedata.category(char)[0] in "LMN").encode())
 
 
 @dataclass(frozen=True)
@@ -56,8 +63,6 @@ class SpeechCorpus:
     """The clips that were left out, each with a `name` and a `reason`."""
     origin: str = ""
     """The layout that was read, and one row of it."""
-    inherited: tuple[str, ...] = ()
-    """The symbols that a base has already learned."""
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -86,6 +91,11 @@ class SpeechCorpus:
         """The length of all the clips together, in seconds."""
         return sum(self.lengths) / self.settings.frame_rate
 
+    @property
+    def is_short(self) -> bool:
+        """Whether it has under twenty minutes: too little to learn speech from nothing, or to spare many clips."""
+        return self.seconds < _SHORT_SECONDS
+
     def mel(self, index: int) -> Mel:
         """Return the mel spectrogram of the clip at `index`, `(frames, n_mels)`."""
         return Mel(torch.from_numpy(read_cached(self.clips[index].features)).float(), self.settings)
@@ -95,7 +105,7 @@ class SpeechCorpus:
         return all(clip.pitch for clip in self.clips)
 
     def pitch(self, index: int) -> Pitch:
-        """Return a clip's pitch and voicing at each frame. The corpus must have been prepared with `pitch=True`."""
+        """Return a clip's pitch and voicing at each frame."""
         if (path := self.clips[index].pitch) is None:
             raise MelbookError("This corpus has no pitch. Prepare it with pitch=True.")
         return Pitch(torch.from_numpy(read_cached(path)))
@@ -108,19 +118,35 @@ class SpeechCorpus:
         """Return a corpus of only the clips at `indices`."""
         return replace(self, clips=tuple(self.clips[index] for index in indices), rejected=())
 
-    def split(
-        self, held_out: int = 40, *, max_share: float = 0.1, by: str | None = None
-    ) -> tuple["SpeechCorpus", "SpeechCorpus"]:
+    def suited_to(self, tokenizer: Tokenizer, settings: MelSettings, *, pitch: bool) -> "SpeechCorpus":
+        """Return these clips as a model with this tokenizer and these mel settings takes them."""
+        reads_alike = tokenizer == self.tokenizer and tokenizer.lexicon == self.tokenizer.lexicon
+        if reads_alike and settings == self.settings and (self.has_pitch or not pitch):
+            return self
+        clips, rejected = _prepare_all([clip.record for clip in self.clips], tokenizer, settings, np.inf, pitch)
+        if rejected:
+            warn(f"Left out, for this model: {first_few(f'{each.name} ({each.reason})' for each in rejected)}.")
+        return replace(self, clips=clips, tokenizer=tokenizer, settings=settings, rejected=self.rejected + rejected)
+
+    def split(self, held_out: int = 40, *, max_share: float = 0.1) -> tuple["SpeechCorpus", "SpeechCorpus"]:
         """Return two corpora: the clips to train on, and the clips of `held_out` sentences that are kept back.
 
         At least one sentence is kept back, and at most the fraction `max_share` of them all. The text alone decides
         which, so every run on a corpus is judged on the same sentences, and two takes of a sentence stay together.
-        `by="symbols"` is the rule of version 1 run folders, and is the default when such a run is resumed or repeated.
         """
-        by = by or ("symbols" if corpus_rules() == 1 else "text")
         check_positive(held_out=held_out)
-        check_choice("by", by, ("text", "symbols"))
-        unseen = np.array(kept_back(self.clips, held_out, max_share, by))
+        keys = [sentence_key(clip) for clip in self.clips]
+        takes = Counter(keys)
+        if len(takes) < 2:
+            raise MelbookError("The corpus needs at least two different sentences: one to train on and one to test.")
+        wanted, room = max(1, min(held_out, int(max_share * len(takes)))), max_share * len(self)
+        chosen: set[int] = set()
+        for key in sorted(takes):
+            if len(chosen) < wanted and takes[key] <= room:
+                chosen.add(key)
+                room -= takes[key]
+        chosen = chosen or {min(sorted(takes), key=takes.__getitem__)}
+        unseen = np.array([key in chosen for key in keys])
         return self.subset(np.flatnonzero(~unseen)), self.subset(np.flatnonzero(unseen))
 
     def with_shuffled_transcripts(self, seed: int = 0) -> "SpeechCorpus":
@@ -148,18 +174,17 @@ class SpeechCorpus:
         """Describe the corpus in a few lines, and list every clip that was left out, with the reason."""
         seconds = np.array(self.lengths) / self.settings.frame_rate
         lines = [
-            f"{len(self)} clips, {self.seconds / 60:.1f} minutes, {len(self.speakers)} speaker(s). "
+            f"{counted(len(self), 'clip')}, {self.seconds / 60:.1f} minutes. "
             f"Clips last {seconds.min():.1f} to {seconds.max():.1f} s. "
             f"The sample rate is {self.settings.sample_rate} Hz."
         ]
+        lines += [f"The speakers are {first_few(self.speakers)}."] if len(self.speakers) > 1 else []
         lines += [self.origin] if self.origin else []
         if rare := dict(pair for clip in self.clips for pair in clip.tokens.substituted):
             lines.append(
                 f"Too rare to learn, and said as a near sound: {first_few(map(' as '.join, rare.items()), 12)}."
             )
-        if missing := [
-            symbol for symbol, count in self.symbol_counts().items() if not count and symbol not in self.inherited
-        ]:
+        if missing := [symbol for symbol, count in self.symbol_counts().items() if not count]:
             lines.append(f"Never heard, so the voice will have to guess them: {first_few(missing, 12)}.")
         if len(self.speakers) > 1 and (unnamed := [each.record.id for each in self.clips if not each.record.speaker]):
             lines.append(f"With no speaker, and so taken for one more: {first_few(unnamed)}.")
@@ -216,56 +241,12 @@ def _prepare(
         return Rejected(record.id, str(error))
 
 
-def prepare_corpus(
-    source: PathLike | Sequence[Any] | None = None,
-    *,
-    text_mode: Literal["phonemes", "characters", "cmudict"] = "phonemes",
-    settings: MelSettings | None = None,
-    tokenizer: Tokenizer | None = None,
-    max_seconds: float = 20.0,
-    limit: int | None = None,
-    language: str | None = None,
-    lexicon: PathLike | None = None,
-    pitch: bool = False,
-    sample_rate: int | str = 16_000,
-    layout: str = "auto",
-    columns: str | Sequence[str] = "",
-    encoding: str = "auto",
-    extends: Tokenizer | None = None,
-) -> SpeechCorpus:
-    """Read and check a speech corpus, compute its tokens and mels, and cache them for training.
-
-    - `source` is anything that `read_manifest` takes, or a list of records. None is the bundled corpus.
-    - `text_mode`, `language`, `lexicon` and `extends` decide how text is read, as in `Tokenizer.for_texts`, unless a
-      `tokenizer` is given.
-    - `sample_rate` is 16000, 24000 or `auto`, which goes by the highest frequencies in the recordings. Mel `settings`
-      override it.
-    - `pitch` also tracks each clip's pitch. A model built for the corpus then predicts pitch, and its voice speaks
-      through the trained vocoder.
-    - `limit` keeps only that many of the first records.
-    - `max_seconds` is the longest clip to use. Longer clips, and others that cannot be used, are listed in the result's
-      `rejected`, with the reason.
-    - `layout`, `columns` and `encoding` are passed to `read_manifest`.
-
-    >>> train, unseen = prepare_corpus(limit=20).split(2)
-    >>> len(train), len(unseen), train[0].mel.shape[1]
-    (18, 2, 80)
-    """
-    check_positive(max_seconds=max_seconds, limit=1 if limit is None else limit)
-    manifest = as_manifest(demo_corpus() if source is None else source, layout, columns, encoding)
-    records = manifest[:limit]
-    texts = [text for record in records for text in record.texts]
-    if tokenizer is None:
-        tokenizer = Tokenizer.for_texts(
-            texts, text_mode, language=language, lexicon=lexicon, revision=corpus_rules(), extends=extends
-        )
-    reader = tokenizer
-    if reader.language and (doubt := language_warning(texts, reader.language)):
-        warn(doubt)
-    chosen = settings or settings_for(records, sample_rate, max_seconds)
+def _prepare_all(
+    records: Sequence[Record], tokenizer: Tokenizer, settings: MelSettings, max_seconds: float, pitch: bool
+) -> tuple[tuple[Clip, ...], tuple[Rejected, ...]]:
     pool = ThreadPoolExecutor(min(16, torch.get_num_threads()))
     try:
-        work = pool.map(lambda record: _prepare(record, reader, chosen, max_seconds, pitch), records)
+        work = pool.map(lambda record: _prepare(record, tokenizer, settings, max_seconds, pitch), records)
         results = list(tqdm(work, "Preparing clips", len(records), delay=3, mininterval=2))
     finally:
         pool.shutdown(cancel_futures=True)
@@ -273,7 +254,54 @@ def prepare_corpus(
     rejected = tuple(result for result in results if isinstance(result, Rejected))
     if not clips:
         raise MelbookError(f"No clip can be used. {first_few((f'{each.name}: {each.reason}' for each in rejected), 3)}")
+    return clips, rejected
+
+
+def prepare_corpus(
+    source: Any = None,
+    *,
+    language: str | None = None,
+    lexicon: PathLike | None = None,
+    text_mode: Literal["phonemes", "characters", "cmudict"] = "phonemes",
+    tokenizer: Tokenizer | None = None,
+    sample_rate: int | str = "auto",
+    settings: MelSettings | None = None,
+    pitch: bool = True,
+    limit: int | None = None,
+    max_seconds: float = 20.0,
+    layout: str = "auto",
+    columns: str | Sequence[str] = "",
+    encoding: str = "auto",
+) -> SpeechCorpus:
+    """Read and check a speech corpus, compute its tokens, mels and pitch, and cache them for training.
+
+    - `source` is anything that `read_manifest` takes, a list of records, or an `Audit`, whose usable clips are taken.
+      None is the bundled corpus.
+    - `language` is an eSpeak code. By default it is that of the audit or the clips, and otherwise `en-us`.
+    - `lexicon` is a file of your own pronunciations.
+    - `text_mode` is `phonemes` for eSpeak's sounds, `characters` for letters, or `cmudict`. A `tokenizer` takes the
+      place of all three.
+    - `sample_rate` is 16000, 24000 or `auto`, which goes by the highest frequencies in the recordings. Mel `settings`
+      override it.
+    - Without `pitch`, a model that is built for the corpus predicts none, and so cannot use the trained vocoder.
+    - `limit` keeps only that many of the first records.
+    - `max_seconds` is the longest clip to use. Longer clips, and others that cannot be used, are listed in the result's
+      `rejected`, with the reason.
+    - `layout`, `columns` and `encoding` are passed to `read_manifest`.
+
+    >>> train, unseen = prepare_corpus(limit=10).split(1)
+    >>> len(train), len(unseen), train[0].mel.shape[1]
+    (9, 1, 80)
+    """
+    check_positive(max_seconds=max_seconds, limit=1 if limit is None else limit)
+    manifest = as_manifest(demo_corpus() if source is None else source, layout, columns, encoding)
+    records = manifest[:limit]
+    texts = [text for record in records for text in record.texts]
+    if tokenizer is None:
+        tokenizer = Tokenizer.for_texts(texts, text_mode, language=language or manifest.language, lexicon=lexicon)
+    if tokenizer.language and (doubt := language_warning(texts, tokenizer.language)):
+        warn(doubt)
+    settings = settings or settings_for(records, sample_rate, max_seconds)
+    clips, rejected = _prepare_all(records, tokenizer, settings, max_seconds, pitch)
     speakers = tuple(sorted({clip.record.speaker or "" for clip in clips}))
-    return SpeechCorpus(
-        clips, reader, chosen, speakers, rejected, manifest.summary(), extends.symbols if extends else ()
-    )
+    return SpeechCorpus(clips, tokenizer, settings, speakers, rejected, manifest.summary())

@@ -15,7 +15,6 @@ from .export.piper import export_piper as export_piper
 from .models.aligner import Aligner as Aligner
 from .models.base import Frames as Frames, SpeechModel as SpeechModel, Synthesis as Synthesis, VoiceSpec as VoiceSpec
 from .models.duration import DurationModel as DurationModel, DurationOptions as DurationOptions
-from .models.presets import build_model as build_model
 from .models.tacotron2 import Tacotron2 as Tacotron2
 from .models.tacotron_options import Tacotron2Options as Tacotron2Options
 from .models.transformer import TransformerOptions as TransformerOptions, TransformerTTS as TransformerTTS
@@ -23,6 +22,7 @@ from .mozilla.config import read_mozilla_config as read_mozilla_config
 from .mozilla.weights import import_mozilla as import_mozilla
 from .train.bases import Base as Base, load_base as load_base
 from .train.batches import SpeechBatches as SpeechBatches
+from .train.building import build_model as build_model
 from .train.progress_view import TrainingView as TrainingView
 from .train.vocoder_batches import VocoderBatches as VocoderBatches, load_recordings as load_recordings
 from .train.vocoder_losses import VocoderTraining as VocoderTraining

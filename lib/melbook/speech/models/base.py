@@ -28,7 +28,7 @@ class VoiceSpec:
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
     mel: MelSettings = field(default_factory=MelSettings)
     speakers: tuple[str, ...] = ("",)
-    pitch: bool = False
+    pitch: bool = True
     """Whether the model also learns and predicts pitch and voicing, which the trained vocoder takes."""
 
     @classmethod

@@ -1,21 +1,14 @@
 """The models by name, and their sizes."""
 
 from collections.abc import Mapping
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
-
-import torch
+from typing import Any
 
 from melbook.errors import MelbookError, check_choice, check_fields, check_range
-from melbook.speech.models.base import SpeechModel, VoiceSpec
+from melbook.speech.models.base import SpeechModel
 from melbook.speech.models.duration import DurationModel, DurationOptions
 from melbook.speech.models.tacotron2 import Tacotron2
 from melbook.speech.models.tacotron_options import Tacotron2Options
 from melbook.speech.models.transformer import TransformerOptions, TransformerTTS
-from melbook.training.devices import seed_everything
-
-if TYPE_CHECKING:
-    from melbook.corpus.speech_corpus import SpeechCorpus
 
 MODELS: dict[str, tuple[type[SpeechModel], type]] = {
     "duration": (DurationModel, DurationOptions),
@@ -49,7 +42,8 @@ _SMALL_WITH_PITCH: dict[str, dict[str, object]] = {
 """What the small presets change for a model that predicts pitch, which Muon trains."""
 
 
-def _check_entries(name: str, values: Mapping[str, Any]) -> None:
+def make_options(name: str, values: Mapping[str, Any]) -> Any:
+    """A model's options, with unknown names and wrong types refused."""
     check_choice("model", name, MODELS)
     check_fields(f"The {name} model", MODELS[name][1], values)
     for key, value in values.items():
@@ -57,15 +51,10 @@ def _check_entries(name: str, values: Mapping[str, Any]) -> None:
             raise MelbookError(f"Option {key} must be above zero, not {value!r}.")
         if key == "critic_weight":
             check_range("Option critic_weight", value, 0, 10)
-
-
-def make_options(name: str, values: Mapping[str, Any]) -> Any:
-    """A model's options, with unknown names and wrong types refused."""
-    _check_entries(name, values)
     return MODELS[name][1](**values)
 
 
-def _preset_values(name: str, preset: str, options: Mapping[str, Any], pitch: bool) -> dict[str, Any]:
+def preset_options(name: str, preset: str, options: Mapping[str, Any], pitch: bool) -> Any:
     """The preset, less those of its choices that the caller's own options rule out."""
     check_choice("model", name, MODELS)
     check_choice(f"The preset of {name}", preset, PRESETS[name])
@@ -80,44 +69,4 @@ def _preset_values(name: str, preset: str, options: Mapping[str, Any], pitch: bo
         values.pop("windowing", None)
     if options.get("prenet_dropout") is False:
         values.pop("prenet_dropout_at_synthesis", None)
-    return values | dict(options)
-
-
-def check_model_call(name: str, options: Mapping[str, Any], parameters: Mapping[str, Any]) -> None:
-    """For the runner: refuse now the `options` that a notebook's `build_model` would refuse later."""
-    base = parameters.get("base")
-    if not base:
-        make_options(name, _preset_values(name, parameters.get("preset", "small"), options, pitch=False))
-        return
-    if name == "duration" and base != "bundled":  # the base's own kind of model is taken, which only its file tells
-        name = max(MODELS, key=lambda kind: sum(field.name in options for field in fields(MODELS[kind][1])))
-    _check_entries(name, options)
-
-
-def build_model(
-    name: str, corpus: "SpeechCorpus | VoiceSpec", *, preset: str = "small", seed: int = 0, **options: Any
-) -> SpeechModel:
-    """Make a new speech model, with random weights that `seed` decides.
-
-    - `name` is `duration`, `transformer` or `tacotron2`.
-    - `corpus` is the prepared corpus that it will train on, or a `VoiceSpec`. Given a corpus, the model starts out
-      knowing its average frame.
-    - `preset` is `small`, which trains in minutes on a CPU. The two attention models also have `paper`, the published
-      size.
-    - `options` override the preset. They are the fields of `DurationOptions`, `TransformerOptions` or
-      `Tacotron2Options`.
-
-    >>> build_model("duration", VoiceSpec(), width=32).options.width
-    32
-    """
-    spec = corpus if isinstance(corpus, VoiceSpec) else VoiceSpec.of(corpus)
-    chosen = make_options(name, _preset_values(name, preset, options, spec.pitch))
-    seed_everything(seed)
-    model = MODELS[name][0](spec, chosen)
-    if not isinstance(corpus, VoiceSpec):
-        sample = range(0, len(corpus), max(1, len(corpus) // 200))
-        model.mel_mean.copy_(torch.cat([corpus.mel(index).values for index in sample]).mean(dim=0))
-        if isinstance(model, DurationModel) and model.traits is not None:
-            for row, speaker in enumerate(corpus.speakers):
-                model.traits.measure(corpus, speaker, row, model.mel_mean)
-    return model
+    return make_options(name, values | dict(options))

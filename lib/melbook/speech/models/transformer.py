@@ -13,7 +13,6 @@ from melbook.layers.basic import Linear
 from melbook.layers.positions import ScaledPositionalEncoding
 from melbook.layers.prenets import DecoderPrenet, EncoderPrenet, Postnet
 from melbook.layers.transformer import DecoderLayer, EncoderLayer, LayerCache
-from melbook.layers.transformer_cpu import is_unchanged
 from melbook.speech.models.autoregressive import (
     AttentionModel,
     AttentionOptions,
@@ -23,7 +22,8 @@ from melbook.speech.models.autoregressive import (
     taught_tokens,
 )
 from melbook.speech.models.base import SpeakerVectors, VoiceSpec
-from melbook.speech.models.transformer_cpu import AHEAD, BEHIND, SteppedDecoder
+
+BEHIND, AHEAD = 1, 4  # the window, in tokens about the last peak; a gap between words is a token too
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,13 +163,9 @@ class TransformerTTS(AttentionModel[TransformerOptions]):
             bias = self._bias(index, states, token_mask, peaks)
             states, weights = layer(states, memory, bias, cache, read_chosen if index >= self.leading else None)
             heads.append(weights)
-        return *self.write(states), torch.stack(heads, dim=1)
-
-    def write(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """The last layer's `(batch, steps, width)` to `r` frames and a stop logit for each step."""
         states = self.decoder_norm(states)
         frames = self.mel_head(states).unflatten(-1, (self.options.r, -1))[:, :, : self.r]
-        return frames.flatten(1, 2), self.stop_head(states)[..., 0]
+        return frames.flatten(1, 2), self.stop_head(states)[..., 0], torch.stack(heads, dim=1)
 
     def _steering_heads(self, heads: Tensor) -> Tensor:
         return heads[:, self.first_steering :, : self.options.steering_heads].flatten(1, 2)
@@ -191,20 +187,11 @@ class TransformerTTS(AttentionModel[TransformerOptions]):
         memory, caches = self.encode(tokens, mask, speakers), [LayerCache() for _ in self.decoder]
         follower, is_hard = PeakFollower(mask), self.options.hard_attention
 
-        is_plain = type(self).decode is TransformerTTS.decode and all(map(is_unchanged, self.decoder))
-        # NumPy rounds otherwise, and Griffin-Lim would magnify that, so stored voices without pitch stay on torch.
-        is_quick = self.spec.pitch and is_plain and not self.training and not memory.requires_grad
-        on_cpu = memory.device.type == "cpu" and memory.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        stepped = SteppedDecoder(self, memory, mask) if is_quick and on_cpu else None
-
         def step(frame: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             inputs = self.decoder_prenet(frame[:, None], generator=generator)
             peaks = follower.peaks if self.options.windowing else None
             choose = (lambda weights: follower.follow(weights[:, 0])) if is_hard else None
-            if stepped is None:
-                frames, stops, heads = self.decode(inputs, memory, mask, peaks=peaks, choose=choose, caches=caches)
-            else:
-                frames, stops, heads = stepped(inputs, peaks, choose)
+            frames, stops, heads = self.decode(inputs, memory, mask, peaks=peaks, choose=choose, caches=caches)
             if not is_hard:
                 follower.peaks = self._leading_attention(heads).argmax(dim=-1)
             return frames, stops[:, 0], heads[:, :, :, 0]

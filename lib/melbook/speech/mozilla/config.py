@@ -60,7 +60,7 @@ def _interpret(config: dict[str, Any], symbols: Sequence[str] | None, speakers: 
     tokenizer = Tokenizer(mode, tuple(table), marks_ends=use_phonemes and bool(config.get("enable_eos_bos_chars")))
     ignored = [key for key in config if key not in (*names, *_READ_ELSEWHERE)]
     ignored += [f"audio.{key}" for key in audio if key not in MOZILLA_AUDIO_KEYS]
-    spec = VoiceSpec(tokenizer, mozilla_settings(audio), tuple(speakers))
+    spec = VoiceSpec(tokenizer, mozilla_settings(audio), tuple(speakers), pitch=False)
     return MozillaConfig(spec, make_options("tacotron2", values), tuple(ignored))
 
 

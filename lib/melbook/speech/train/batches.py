@@ -19,12 +19,8 @@ _VALIDATION_BATCHES = 8
 
 
 def matched_to(spec: VoiceSpec, corpus: SpeechCorpus, name: str) -> SpeechCorpus:
-    """`corpus` with a model's speaker ids, or an error that calls it `name`. Two lone speakers are taken for one."""
-    corpus.settings.check_matches(spec.mel)
-    if corpus.tokenizer != spec.tokenizer:
-        raise MelbookError(f"{name} has other symbols than the model. Prepare it with tokenizer=model.spec.tokenizer.")
-    if spec.pitch and not corpus.has_pitch:
-        raise MelbookError(f"The model learns pitch, which {name} lacks. Prepare it with pitch=True.")
+    """`corpus` as a model takes it, or an error that calls it `name`. Two lone speakers are taken for one."""
+    corpus = corpus.suited_to(spec.tokenizer, spec.mel, pitch=spec.pitch)
     if len(corpus.speakers) == len(spec.speakers) == 1:
         return corpus
     if unknown := sorted({clip.record.speaker or "" for clip in corpus.clips} - set(spec.speakers)):
@@ -39,8 +35,8 @@ class SpeechBatches:
     """Supplies `fit` with batches of clips from `corpus`, to train `model` on.
 
     Clips of similar length go together. A batch has at most `frames` frames, by default the model's `batch_frames`, and
-    `seed` decides the order. The validation loss is measured on the corpus `held_out`. Speakers are matched to the
-    model's by name.
+    `seed` decides the order. The validation loss is measured on the corpus `held_out`. The clips are read with the
+    model's symbols and mel settings, and speakers are matched to the model's by name.
 
     >>> from melbook.corpus import prepare_corpus
     >>> from melbook.training import fit
@@ -69,7 +65,7 @@ class SpeechBatches:
                 "Take both from one corpus, with split()."
             )
         self.frames = model.batch_frames if frames is None else frames
-        contents = [(clip.identity, clip.tokens.ids, clip.record.speaker) for clip in corpus.clips]
+        contents = [(clip.identity, clip.tokens.ids, clip.record.speaker) for clip in self.corpus.clips]
         self.fingerprint = xxhash.xxh3_64_hexdigest(repr(contents).encode())
         self.epoch, self._taken = 0, 0
         self._size: int | None = None
