@@ -10,10 +10,10 @@ from skimage import data
 
 from helpers import tone
 from melbook import MelbookError
-from melbook.audit import audit_corpus, plant_faults
+from melbook.audit import Audit, Finding, audit_corpus, plant_faults
 from melbook.audit.duplicates import earlier_twins
 from melbook.audit.measuring import Measured
-from melbook.corpus import demo_corpus, read_manifest
+from melbook.corpus import Record, demo_corpus, read_manifest
 from videos import add_tone, write_video
 
 
@@ -35,6 +35,21 @@ def test_planted_faults_are_found_and_good_clips_are_not_flagged():
 def test_a_small_corpus_says_what_was_not_checked(small_folder):
     audit = audit_corpus(small_folder, test=read_manifest(small_folder)[:1])
     assert kinds(audit) == {("demo_0001", "leak")} and "needs 60 clips" in repr(audit)
+
+
+def test_noisy_clips_are_left_out_of_a_voice_only_if_they_can_be_spared():
+    def audited(*kinds):
+        records = tuple(Record((f"{n}.wav",), ("Hi.",), id=str(n)) for n in range(10))
+        findings = tuple(Finding(n, kind, "why") for n, kind in enumerate(kinds))
+        return Audit(records, findings, None, {}, (), language="nl")
+
+    few, many = audited("noisy", "rate"), audited("duplicate", "noisy", "noisy")
+    assert [each.id for each in few.usable()] == list("123456789") == [each.id for each in many.usable()]
+    assert few.usable().language == "nl"
+    assert few.cautions() == ["1 faulty clip was left out (noisy: 1). rejects.csv has the reasons."]
+    assert many.cautions()[1] == "2 clips are noisy, but could not be spared."
+    with pytest.raises(MelbookError, match="No clip can be used. 0: why"):
+        audited(*["broken"] * 10).usable()
 
 
 @pytest.mark.parametrize(

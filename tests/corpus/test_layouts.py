@@ -149,12 +149,10 @@ def test_two_microphones_copies_count_once(sound, others):
     assert len(manifest.notes) == 1 and "2 files are another microphone's" in manifest.notes[0]
 
 
-def test_a_run_of_version_1_keeps_the_clips_that_it_had(monkeypatch):
+def test_a_run_of_version_1_keeps_the_clips_that_it_had():
     make(each("{0}_mic1.wav") | each("{0}_mic2.wav") | each("{0}_mic1.txt", "{1}") | each("{0}_mic2.txt", "{1}"))
     make({"more/9.wav": "", "texts/9.txt": "Hi."})
-    for module in ("manifest", "folders"):
-        monkeypatch.setattr(f"melbook.corpus.{module}.corpus_rules", lambda: 1)
-    assert [record.id for record in read_manifest("c") if record.texts] == [
+    assert [record.id for record in read_manifest("c", revision=1) if record.texts] == [
         f"{take}_mic{mic}.wav" for take in range(3) for mic in (1, 2)
     ]
 

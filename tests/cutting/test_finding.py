@@ -18,7 +18,7 @@ def cuts(monkeypatch):
 
     def cut_recording(recording, text, **_):
         asked.append((recording, text))
-        return SimpleNamespace(clips=list, summary=str)
+        return SimpleNamespace(clips=list, summary=str, notes=(), labelled_by=None)
 
     monkeypatch.setattr(finding, "cut_recording", cut_recording)
     write_audio("book/one.wav", Audio(tone(25), 16_000))
@@ -27,8 +27,8 @@ def cuts(monkeypatch):
 
 def test_clips_with_their_texts_are_not_cut(small_folder, cuts):
     for source in (small_folder, small_folder / "metadata.csv"):
-        clips, summary = find_clips(source)
-        assert len(clips) == 12 and "nothing is cut" in summary and not cuts
+        clips = find_clips(source, language="en-gb")
+        assert len(clips) == 12 and "nothing is cut" in clips.summary() and clips.language == "en-gb" and not cuts
 
 
 @pytest.mark.parametrize(("recording", "script"), [("book/one.wav", "book/one.txt"), ("book", "book")])

@@ -17,7 +17,7 @@ from melbook.audit.findings import Audit, Finding
 from melbook.audit.measuring import Measured, measure
 from melbook.audit.transcripts import FEWEST_CLIPS, transcript_misfits
 from melbook.corpus.manifest import as_records
-from melbook.corpus.records import Record
+from melbook.corpus.records import Manifest, Record
 from melbook.corpus.speech_corpus import prepare_corpus
 from melbook.errors import MelbookError, first_few
 from melbook.text.captions import clean_caption
@@ -90,7 +90,14 @@ def _transcript_findings(
         if record.texts and not items[index].fault
     ]
     try:
-        corpus = prepare_corpus(usable, text_mode=text_mode, language=language, max_seconds=_LONGEST_SECONDS)
+        corpus = prepare_corpus(
+            usable,
+            text_mode=text_mode,
+            language=language,
+            max_seconds=_LONGEST_SECONDS,
+            pitch=False,
+            sample_rate=16_000,
+        )
     except MelbookError as error:
         notes.append(f"Transcripts were not checked. {error if usable else ''}")
         return [], {}
@@ -134,11 +141,14 @@ def audit_corpus(
     - `speech` says whether the texts are transcripts. By default they are, if most items are audio with one text.
     - `min_snr` is the lowest acceptable signal-to-noise ratio of speech, in dB.
     - `text_mode` and `language`, an eSpeak code, say how transcripts are read. Without a language they are English.
+      The clips from `find_clips` bring their language with them, and are known to be speech.
 
     >>> from melbook.corpus import Record
     >>> audit_corpus([Record(("absent.wav",), ("Good morning.",))]).counts()
     {'missing': 1}
     """
+    if isinstance(source, Manifest) and source.language:
+        language, speech = language or source.language, speech is not False
     if language and text_mode == "phonemes":
         check_language(language)
     records, tests = as_records(source), [] if test is None else as_records(test)
@@ -173,4 +183,7 @@ def audit_corpus(
     ]
     sources = tuple(each for each in (source, test) if isinstance(each, str | os.PathLike))
     in_order = sorted(findings + misfits, key=lambda finding: finding.index)
-    return Audit(tuple(records), tuple(in_order), pd.DataFrame(rows), symbol_counts, tuple(notes), sources)
+    earlier = source.notes if isinstance(source, Manifest) else ()
+    return Audit(
+        tuple(records), tuple(in_order), pd.DataFrame(rows), symbol_counts, tuple(notes), sources, language, earlier
+    )

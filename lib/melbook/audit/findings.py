@@ -7,9 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from melbook.corpus.manifest import write_manifest
-from melbook.corpus.records import Record
+from melbook.corpus.records import Manifest, Record
+from melbook.errors import MelbookError, counted, first_few
 from melbook.files.spreadsheets import write_csv
 from melbook.files.writing import PathLike, protect_inputs
+
+_ENOUGH_CLEAN = 0.8  # with a smaller share of clean clips, the noisy and distorted ones cannot be spared
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Audit:
     notes: tuple[str, ...]
     """What was assumed, and checks that could not be made."""
     sources: tuple[PathLike, ...] = ()
+    language: str | None = None
+    earlier_notes: tuple[str, ...] = ()
+    """What reading or cutting the clips had to say."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {kind}" for kind, count in self.counts().items()) or "no faults"
@@ -51,6 +57,38 @@ class Audit:
         """Return the records in which nothing was found."""
         flagged = {finding.index for finding in self.findings}
         return [record for index, record in enumerate(self.records) if index not in flagged]
+
+    def _faults(self) -> list[Finding]:
+        """The findings for which a clip is kept out of a voice."""
+        can_spare = len(self.clean()) >= _ENOUGH_CLEAN * len(self.records)
+        harmless = {"rate"} if can_spare else {"rate", "noisy", "clipped"}
+        return [finding for finding in self.findings if finding.kind not in harmless]
+
+    def usable(self) -> Manifest:
+        """Return the clips to make a voice from, or raise an error if there are none.
+
+        Copies, broken files and clips that do not say their text are left out. So are noisy and distorted clips, unless
+        that would leave under four fifths of the corpus.
+        """
+        faults = self._faults()
+        faulty = {finding.index for finding in faults}
+        if len(faulty) == len(self.records):
+            reasons = first_few((f"{self.records[each.index].id}: {each.reason}" for each in faults), 3)
+            raise MelbookError(f"No clip can be used. {reasons}")
+        kept = [record for index, record in enumerate(self.records) if index not in faulty]
+        return Manifest(kept, language=self.language)
+
+    def cautions(self) -> list[str]:
+        """Return what someone who makes a voice from `usable()` should be told, as plain sentences."""
+        faults, cautions = self._faults(), [*self.earlier_notes, *self.notes]
+        if faulty := {finding.index for finding in faults}:
+            kinds = ", ".join(f"{kind}: {count}" for kind, count in Counter(each.kind for each in faults).most_common())
+            left_out = counted(len(faulty), "faulty clip was", "faulty clips were")
+            cautions.append(f"{left_out} left out ({kinds}). rejects.csv has the reasons.")
+        for kind, fault in (("noisy", "noisy"), ("clipped", "distorted by too high a level")):
+            if count := sum(each.kind == kind and each.index not in faulty for each in self.findings):
+                cautions.append(f"{counted(count, 'clip is', 'clips are')} {fault}, but could not be spared.")
+        return cautions
 
     def worst(self, each: int = 2) -> list[Finding]:
         """Return the `each` most severe findings of every kind."""

@@ -13,7 +13,6 @@ from melbook.corpus.records import Reader, Row
 from melbook.errors import MelbookError, first_few
 from melbook.files.places import list_files
 from melbook.media.kinds import AUDIO_SUFFIXES, IMAGE_SUFFIXES, VIDEO_SUFFIXES, kind_of
-from melbook.runs.run import corpus_rules
 
 _TEXT_ENDINGS = (".normalized.txt", ".txt", ".lab", ".original.txt")  # the preferred first
 _LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".jsonl", ".list", ".xlsx"}
@@ -96,10 +95,10 @@ def _vctk_texts_outside(folder: Path, recordings: list[Path]) -> list[Path]:
 class Folder:
     """The files of a corpus that has no usual list at its top. Their paths are relative to it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, pairs_by_name: bool = True) -> None:
         suffixes = AUDIO_SUFFIXES | IMAGE_SUFFIXES | VIDEO_SUFFIXES | _LIST_SUFFIXES | {".lab", ".data"}
         files = [each.relative_to(path) for each in list_files(path, suffixes)]
-        self.path = path
+        self.path, self.pairs_by_name = path, pairs_by_name
         self.media = [each for each in files if kind_of(each.name)]
         self.others = [each for each in files if not kind_of(each.name)]
         self.recordings = [each for each in self.media if kind_of(each.name) != "image"]
@@ -135,7 +134,7 @@ class Folder:
 
     def _pairs(self, transcripts: list[Transcript], notes: list[str]) -> dict[Path, list[Transcript]]:
         """Each recording's transcripts, the preferred first."""
-        if all(self.beside[each] for each in self.recordings) or corpus_rules() == 1:  # an old run keeps its clips
+        if all(self.beside[each] for each in self.recordings) or not self.pairs_by_name:
             return {}
         pairs, takes = pair_by_name(self.recordings, transcripts), defaultdict(set)
         for path, found in pairs.items():

@@ -22,8 +22,6 @@ from melbook.errors import MelbookError, check_choice, first_few, missing, warn
 from melbook.files.reading import check_encoding, read_noted_text
 from melbook.files.writing import PathLike, to_json_value, write_text
 from melbook.media.kinds import kind_of
-from melbook.runs.record import RECORD
-from melbook.runs.run import corpus_rules
 from melbook.secrecy import hide_in_values, hide_plain_secrets
 
 _LAYOUTS = dict.fromkeys(
@@ -33,7 +31,9 @@ _ADVISES_AN_OPTION = re.compile(r"\b[Ss]et (columns|layout|encoding|path_templat
 _WHERE_OPTIONS_GO = "To set that option here, pass it to read_manifest, and give the result in place of the path."
 
 
-def _rows(source: ManifestSource, read: Reader, notes: list[str]) -> tuple[ManifestSource, str, Iterator[Row]]:
+def _rows(
+    source: ManifestSource, read: Reader, notes: list[str], revision: int
+) -> tuple[ManifestSource, str, Iterator[Row]]:
     """The source, narrowed to its manifest file if it has one; the layout; the rows."""
     path, named = Path(source.path).expanduser(), source.layout
     if not path.exists():
@@ -45,7 +45,7 @@ def _rows(source: ManifestSource, read: Reader, notes: list[str]) -> tuple[Manif
     elif path.is_dir() and named not in FOLDER_LAYOUTS:
         path = usual_list(path, named) or path
     if path.is_dir():
-        folder = Folder(path)
+        folder = Folder(path, pairs_by_name=revision > 1)
         if named in FOLDER_LAYOUTS or not (inner := folder.inner_list()):
             layout = folder.layout(named if named in FOLDER_LAYOUTS else "auto")
             return replace(source, path=path, root=source.root or path), layout, folder.rows(layout, read, notes)
@@ -67,7 +67,7 @@ def _unlisted(records: list[Record], folder: Path) -> list[str]:
     return [each.name for each in near if kind_of(each.name) == records[0].media_type and each.as_posix() not in listed]
 
 
-def _read_one(source: ManifestSource, notes: list[str], progress: bool) -> tuple[list[Record], str]:
+def _read_one(source: ManifestSource, notes: list[str], progress: bool, revision: int) -> tuple[list[Record], str]:
     if source.media_type is not None:
         check_choice("media_type", source.media_type, get_args(MediaType))
     source = replace(source, layout=source.layout.strip().lower() or "auto")
@@ -82,7 +82,7 @@ def _read_one(source: ManifestSource, notes: list[str], progress: bool) -> tuple
             assumed.setdefault(note.removeprefix(str(file)).partition(".")[0], []).append(note)
         return text
 
-    source, layout, rows = _rows(source, read, notes)
+    source, layout, rows = _rows(source, read, notes, revision)
     path, has_columns = Path(source.path), layout not in (*FOLDER_LAYOUTS, "kaldi", *JSON_LAYOUTS)
     if source.columns and not has_columns:
         notes.append(f"columns was not used for {path}, whose layout is {layout}.")
@@ -100,7 +100,7 @@ def _read_one(source: ManifestSource, notes: list[str], progress: bool) -> tuple
     locate(records, source, path if path.is_dir() else path.parent, notes)
     if given.is_dir() and path.is_file() and (unlisted := _unlisted(records, given)):
         notes.append(f"{path} was read, and it leaves out {len(unlisted)} files: {first_few(sorted(unlisted))}.")
-    if corpus_rules() > 1:  # an old run keeps its clips
+    if revision > 1:
         records = one_of_each_take(records, path, notes)
     return records, layout
 
@@ -116,12 +116,14 @@ def read_manifest(
     columns: str | Sequence[str] | None = None,
     encoding: str = "auto",
     progress: bool = True,
+    revision: int = 2,
 ) -> Manifest:
     """The records of a manifest file or a corpus folder, or of several in turn. No media is opened.
 
     Each has `paths`, `texts`, `speaker`, `extras`, and `start` and `end` in seconds. The options are those of
     `ManifestSource`, and apply to each plain path: `layout`, `columns` and `encoding` say what would otherwise be
-    recognised. Every note is also a warning.
+    recognised. Every note is also a warning. `revision=1` gives the records that a run folder of version 1 was
+    started with, so that it can be resumed.
 
     >>> read_manifest("metadata.csv")[0].texts  # of the line: speech.wav|Good morning.
     ('Good morning.',)
@@ -133,7 +135,7 @@ def read_manifest(
     for source in sources:
         if not isinstance(source, ManifestSource):
             source = ManifestSource(source, root, prefix, media_type, path_template, columns, layout, encoding)
-        read, found = _read_one(source, notes, progress)
+        read, found = _read_one(source, notes, progress, revision)
         records += read
         layouts.append(found)
     for note in notes:
@@ -169,7 +171,7 @@ def write_manifest(path: PathLike, records: Iterable[Record]) -> None:
 
     People share run folders, so inside one a URL's password and token are left out, with a warning.
     """
-    is_shared = any((folder / RECORD).is_file() for folder in Path(path).absolute().parents)
+    is_shared = any((folder / "run.json").is_file() for folder in Path(path).absolute().parents)
     lines, secret_rows = [], 0
     for record in records:
         kind = "video" if record.media_type == "audio_video" else record.media_type

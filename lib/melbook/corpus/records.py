@@ -85,9 +85,15 @@ class Manifest(Sequence[Record]):
     """
 
     def __init__(
-        self, records: list[Record], layout: str = "", notes: Sequence[str] = (), language: str | None = None
+        self,
+        records: list[Record],
+        layout: str = "",
+        notes: Sequence[str] = (),
+        language: str | None = None,
+        origin: str = "",
     ) -> None:
         self._records, self.layout, self.notes, self.language = records, layout, tuple(notes), language
+        self._origin = origin
 
     @overload
     def __getitem__(self, index: int) -> Record: ...
@@ -106,9 +112,9 @@ class Manifest(Sequence[Record]):
         return isinstance(other, Sequence) and self._records == list(other)
 
     def summary(self) -> str:
-        """Describe the layout and how the first row was understood, so that a person can check them."""
-        if not (self.layout and self._records):
-            return ""
+        """Say how the clips were found, or else the layout and its first row, so that a person can check them."""
+        if self._origin or not (self.layout and self._records):
+            return self._origin
         first = self._records[0]
         file = first.paths and Path(source_name(first.paths[0])).name
         parts = {"file": file, "speaker": first.speaker, "text": first.texts and first.texts[0]}

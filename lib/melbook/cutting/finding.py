@@ -10,6 +10,7 @@ from melbook.cutting.cut import RECORDING_SUFFIXES, SCRIPT_SUFFIXES, cut_recordi
 from melbook.errors import MelbookError, warn
 from melbook.files.places import list_files
 from melbook.files.writing import PathLike
+from melbook.text.espeak import check_language
 
 _LONGEST_CLIP = 20.0  # seconds; what training takes by default
 _CLIPS_TRIED = 15
@@ -45,15 +46,16 @@ def find_clips(
     folder: PathLike = "cut",
     layout: str = "auto",
     columns: str = "",
+    recogniser: str | None = None,
     encoding: str = "auto",
-) -> tuple[list[Record], str]:
-    """Return the clips in `recording`, cutting it first if need be, and a summary of how they were found.
+) -> Manifest:
+    """Return the clips in `recording`, cutting it first if need be. Their `summary()` says how they were found.
 
     A corpus of short clips with their texts is read as it is, with the options of `read_manifest`. Anything else is cut
     into `folder` by `cut_recording`. If `text` is not given, the script is the text file with the recording's name, or
     the text files in the recording's folder.
     """
-    path = Path(recording).expanduser()
+    path, language = Path(recording).expanduser(), check_language(language)
     if not path.exists():
         raise MelbookError(f"recording is {recording}, but there is nothing at {path.absolute()}.")
     if text is None:
@@ -64,8 +66,10 @@ def find_clips(
                 for note in notes:
                     warn(str(note.message))
                 if not path.is_dir() or any(record.texts for record in manifest):
-                    return list(manifest), f"These are clips already, so nothing is cut. {manifest.summary()}"
+                    origin = f"These are clips already, so nothing is cut. {manifest.summary()}"
+                    return Manifest(list(manifest), manifest.layout, manifest.notes, language, origin)
         text = _scripts_in(path) if path.is_dir() else _script_beside(path)
         warn(f"The script is taken from {text}." if text else "There is no script, so a recogniser will write one.")
-    cutting = cut_recording(path, text, language=language, folder=folder, encoding=encoding)
-    return cutting.clips(), cutting.summary()
+    cutting = cut_recording(path, text, language=language, folder=folder, recogniser=recogniser, encoding=encoding)
+    labelled = [f"The texts are model-labelled, by {cutting.labelled_by}."] if cutting.labelled_by else []
+    return Manifest(cutting.clips(), "", [*labelled, *cutting.notes], language, cutting.summary())
