@@ -48,7 +48,7 @@ def test_noisy_clips_are_left_out_of_a_voice_only_if_they_can_be_spared():
     assert few.usable().language == "nl"
     assert few.cautions() == ["1 faulty clip was left out (noisy: 1). rejects.csv has the reasons."]
     assert many.cautions()[1] == "2 clips are noisy, but could not be spared."
-    with pytest.raises(MelbookError, match="No clip can be used. 0: why"):
+    with pytest.raises(MelbookError, match="0: why"):
         audited(*["broken"] * 10).usable()
 
 

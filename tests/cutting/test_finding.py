@@ -27,8 +27,8 @@ def cuts(monkeypatch):
 
 def test_clips_with_their_texts_are_not_cut(small_folder, cuts):
     for source in (small_folder, small_folder / "metadata.csv"):
-        clips = find_clips(source, language="en-gb")
-        assert len(clips) == 12 and "nothing is cut" in clips.summary() and clips.language == "en-gb" and not cuts
+        clips = find_clips(source, language="nl")
+        assert len(clips) == 12 and "nothing is cut" in clips.summary() and clips.language == "nl" and not cuts
 
 
 @pytest.mark.parametrize(("recording", "script"), [("book/one.wav", "book/one.txt"), ("book", "book")])
