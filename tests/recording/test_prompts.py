@@ -84,12 +84,12 @@ def test_the_order_is_that_of_a_plain_greedy_search():
 
 def test_coverage_counts_sounds_and_not_letters_or_pauses():
     texts = ["No!", "Know, know.", "Own."]
-    assert sound_coverage(texts, Tokenizer()) == [2, 2, 2]
-    assert sound_coverage(texts, Tokenizer(), pairs=True) == [1, 2, 2]
+    assert sound_coverage(texts, Tokenizer("cmudict")) == [2, 2, 2]
+    assert sound_coverage(texts, Tokenizer("cmudict"), pairs=True) == [1, 2, 2]
 
 
 def test_prompts_that_cannot_be_spoken_are_named():
     with pytest.warns(MelbookWarning, match="left out: '😀'"):
-        assert order_prompts(["😀", "Yes."], Tokenizer()) == ["Yes."]
+        assert order_prompts(["😀", "Yes."], Tokenizer("cmudict")) == ["Yes."]
     with pytest.raises(MelbookError, match="Set language"):
-        order_prompts(["😀"], Tokenizer())
+        order_prompts(["😀"], Tokenizer("cmudict"))

@@ -67,4 +67,4 @@ def test_a_street_can_end_a_sentence_and_a_title_cannot():
 
 def test_stored_voices_keep_the_frozen_reading():
     assert frozen_spell_out("Henry VIII had a $5 bill.") == "Henry VIII had a five dollars bill."
-    assert Tokenizer().encode("a $5 bill").ids == Tokenizer().encode("a five dollars bill").ids
+    assert Tokenizer("cmudict").encode("a $5 bill").ids == Tokenizer().encode("a five dollars bill").ids

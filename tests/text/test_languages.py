@@ -13,7 +13,7 @@ from melbook.text import Tokenizer
 from melbook.text.espeak import check_language, phonemise
 from melbook.text.ipa import nearest_sound, split_sounds
 from melbook.text.language_check import other_language
-from melbook.text.user_lexicon import read_lexicon, respell
+from melbook.text.lexicon import read_lexicon, respell
 
 DUTCH = [
     "De kat slaapt de hele middag op de warme vensterbank.",
@@ -134,11 +134,6 @@ def test_letters_lose_nothing_and_punctuation_costs_nothing(text, read):
     assert (sounds(tokenizer, text), tokenizer.encode(text).unspoken) == (read, ())
 
 
-def test_the_first_revision_reads_letters_as_it_did():
-    tokenizer = Tokenizer.for_texts(["l'Isle ı ג׳"], "characters", revision=1)
-    assert sounds(tokenizer, "l'Isle") == "lisle." and tokenizer.encode("ג׳").unspoken == ("׳",)
-
-
 @pytest.mark.shared
 def test_hebrew_marks_cost_no_clip():
     assert len(prepare_corpus(SHARED / "faults/corpora/hebrew", text_mode="characters")) == 3
@@ -215,6 +210,14 @@ def test_a_lexicon_is_kept_in_the_voice_and_speak_can_add_to_it(capsys):
 def test_only_espeak_voices_read_ipa():
     Path("words.txt").write_text("bird = /bˈɜːd/")
     with pytest.raises(MelbookError, match="IPA for bird"):
-        Tokenizer().with_lexicon("words.txt")
+        Tokenizer("cmudict").with_lexicon("words.txt")
     with pytest.warns(MelbookWarning, match="Only eSpeak voices"):
-        Voice(tiny_model()).read("A [[ bird ]].")
+        Voice(tiny_model(corpus=VoiceSpec(Tokenizer("cmudict")))).read("A [[ bird ]].")
+
+
+def test_phonemes_are_espeaks_and_the_default_table_reads_english():
+    prose = (Path(__file__).parents[2] / "data" / "sentences.txt").read_text("utf-8")
+    assert Tokenizer() == Tokenizer("phonemes") == Tokenizer("espeak", language="en-us")
+    assert Tokenizer.for_texts(["Hi."]) == Tokenizer.for_texts(["Hi."], "espeak", language="en-us")
+    tokens = Tokenizer().encode(prose)
+    assert (tokens.substituted, tokens.unspoken) == ((), ())

@@ -68,12 +68,14 @@ def test_spelling_out(written, spoken):
 @given(st.text("0123456789.,:-/$£% stpm'a", max_size=40) | st.text(max_size=40))
 def test_any_text_is_spoken_or_reported(text):
     assert not any(char in "0123456789" for char in spell_out(text))
-    tokens = Tokenizer().encode(f"go {text}")
+    tokens = Tokenizer("cmudict").encode(f"go {text}")
     assert len(tokens.ids) == len(tokens.symbols) and 0 not in tokens.ids
 
 
 def test_a_capital_a_is_a_letter_only_in_the_middle_of_a_sentence():
-    assert [Tokenizer().encode(text).symbols.count("EY1") for text in ("Plan A.", "Plan A or B", "A plan")] == [1, 1, 0]
+    assert [
+        Tokenizer("cmudict").encode(text).symbols.count("EY1") for text in ("Plan A.", "Plan A or B", "A plan")
+    ] == [1, 1, 0]
 
 
 def test_a_huge_number_is_read_as_digits():
@@ -100,7 +102,7 @@ def test_analogy_recovers_most_phonemes_of_words_it_has_not_seen():
 
 
 def test_pauses_merge_and_strange_characters_are_listed():
-    tokens = Tokenizer().encode('"Oh", 😀 no…  \u200b')
+    tokens = Tokenizer("cmudict").encode('"Oh", 😀 no…  \u200b')
     assert tokens.symbols == ("<start>", "OW1", ",", "N", "OW1", ".", "<end>")
     assert tokens.unspoken == ("😀",)
 
@@ -108,7 +110,7 @@ def test_pauses_merge_and_strange_characters_are_listed():
 @pytest.mark.parametrize(("text", "message"), [(" \n", "empty"), ("?!", "Nothing"), ("привет", "language set")])
 def test_nothing_to_say_is_an_error(text, message):
     with pytest.raises(MelbookError, match=message):
-        Tokenizer().encode(text)
+        Tokenizer("cmudict").encode(text)
 
 
 def test_character_mode_serves_other_scripts():

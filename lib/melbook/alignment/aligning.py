@@ -27,7 +27,7 @@ from melbook.text.ipa import nearest_sound
 from melbook.text.tokenizer import Tokenizer
 
 _SHARP = MelSettings(win_length=400)  # a voice's window is twice as long, and smears each boundary
-_TEXT_MODES = {"espeak": "phonemes", "characters": "characters", "phonemes": "cmudict"}
+_TEXT_MODES = {"espeak": "phonemes", "characters": "characters", "cmudict": "cmudict"}
 _BATCH_FRAMES, _SCRATCH_STEPS, _SCRATCH_SECONDS = 4000, 160, 180
 _PASSES, _PRIOR_FRAMES, _MOST_TO_LEARN_FROM = 4, 30.0, 600
 _SPEAKER_FRAMES = 200  # how much a speaker's average counts beside one clip's

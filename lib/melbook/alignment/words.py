@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from melbook.errors import MelbookError
-from melbook.text.frontends.base import END, PAUSES, START
+from melbook.text.front_end import END, PAUSES, START
 from melbook.text.ipa import STRESSES
 from melbook.text.tokenizer import Tokenizer
 

@@ -26,7 +26,7 @@ from melbook.features.pitch import Pitch, track_pitch
 from melbook.files.places import bundled
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
-from melbook.text.frontends.base import PAUSES
+from melbook.text.front_end import PAUSES
 from melbook.text.language_check import language_warning
 from melbook.text.tokenizer import Tokenizer
 

@@ -16,7 +16,7 @@ from melbook.features.mel import MelSettings, mel_spectrogram
 from melbook.files.writing import PathLike
 from melbook.media.audio_reader import read_audio
 from melbook.speech.models.aligner import STATES, Aligner
-from melbook.text.frontends.base import END, PAUSES, START
+from melbook.text.front_end import END, PAUSES, START
 from melbook.text.tokenizer import Tokenizer
 
 _TOLERANCE = 0.05  # seconds by which the aligner may be wrong about a word's edge

@@ -12,7 +12,7 @@ from melbook.files.places import bundled
 from melbook.files.reading import read_text
 from melbook.files.writing import PathLike
 from melbook.text.espeak import is_english
-from melbook.text.frontends.base import END, PAUSES, START
+from melbook.text.front_end import END, PAUSES, START
 from melbook.text.language_check import other_language
 from melbook.text.sentences import split_sentences
 from melbook.text.tokenizer import Tokenizer

@@ -22,7 +22,6 @@ from melbook.speech.vocoders import Vocoder
 from melbook.speech.vocoders.source_filter import NARROW, WIDE
 from melbook.speech.voice_file import read_voice, write_voice
 from melbook.text.espeak import INLINE_IPA
-from melbook.text.frozen_sentences import frozen_split_sentences
 from melbook.text.sentences import split_sentences
 from melbook.text.tokenizer import Tokens
 from melbook.training.devices import choose_device
@@ -98,7 +97,7 @@ class Voice:
         if not tokenizer.front_end.reads_ipa and INLINE_IPA.search(text):
             warn("Only eSpeak voices read [[ ipa ]], so this one takes it for plain text. Respell the word instead.")
         sentences = []
-        for sentence in frozen_split_sentences(text) if tokenizer.revision == 1 else split_sentences(text):
+        for sentence in split_sentences(text):
             with suppress(MelbookError):  # only punctuation, or characters that are already listed as unspoken
                 sentences.append((sentence, whole if sentence == text else tokenizer.encode(sentence)))
         return sentences, whole.unspoken
@@ -112,7 +111,7 @@ class Voice:
         """Return how `text` would be read: for each sentence, a line of its words and a line of their sounds."""
         tokenizer, lines = self.model.spec.tokenizer, []
         sentences, unspoken = self._read_sentences(text)
-        joint = " " if tokenizer.mode == "phonemes" else ""  # CMUdict's names for sounds have several letters
+        joint = " " if tokenizer.mode == "cmudict" else ""  # CMUdict's names for sounds have several letters
         for sentence, tokens in sentences:
             sounds = joint.join(tokens.symbols[1:-1] if tokenizer.marks_ends else tokens.symbols)
             lines += [tokenizer.words(sentence), "  " + re.sub(r"([,.!?])(?=\S)", r"\1 ", sounds)]

@@ -54,7 +54,6 @@ class VoiceFields(ModelFields):
 def _version_1_to_2(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
     """Version 1 always spoke through Griffin-Lim, predicted no pitch, and kept no custom model's options."""
     changes = {
-        "text": fields["text"] | {"revision": 1},
         "options": None if fields["model"] == "custom" else fields["options"],
         "layers": None,
         "pitch": False,
@@ -63,7 +62,13 @@ def _version_1_to_2(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
     return fields | changes, weights
 
 
-MIGRATIONS = [_version_1_to_2]
+def _version_2_to_3(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
+    """Until version 3, the mode `phonemes` was CMUdict's, and a voice named a revision of the rules for reading."""
+    text = {name: value for name, value in fields["text"].items() if name != "revision"}
+    return fields | {"text": text | {"mode": "cmudict" if text["mode"] == "phonemes" else text["mode"]}}, weights
+
+
+MIGRATIONS = [_version_1_to_2, _version_2_to_3]
 
 
 def voice_path(source: PathLike) -> Path:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
 
-from melbook.text.cmudict import VOWELS
-
+VOWELS = ("AA", "AE", "AH", "AO", "AW", "AY", "EH", "ER", "EY", "IH", "IY", "OW", "OY", "UH", "UW")
 _VOWEL_SOUNDS = "|".join(VOWELS) + "|Y UW|Y AH|Y UH|Y ER|W AH|W|Y"
 _SPELLINGS = {
     **dict.fromkeys("aeiouy", _VOWEL_SOUNDS),

@@ -3,14 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pkgutil import resolve_name
 
 from melbook.errors import MelbookError, check_choice, first_few, warn
 from melbook.files.writing import PathLike
-from melbook.text.cmudict import PHONEMES
 from melbook.text.espeak import INLINE_IPA, check_language, is_english
-from melbook.text.frontends import FRONT_ENDS
-from melbook.text.frontends.base import END, PAD, PAUSES, START, FrontEnd
-from melbook.text.user_lexicon import Entries, read_lexicon, respell
+from melbook.text.front_end import END, PAD, PAUSES, START, FrontEnd
+from melbook.text.lexicon import Entries, read_lexicon, respell
+
+_FRONT_ENDS = {  # by name, so that a voice imports only its own
+    "espeak": "front_end:Espeak",
+    "characters": "front_end:Characters",
+    "cmudict": "cmudict:CMUdict",
+    "mozilla-phonemes": "mozilla:MozillaPhonemes",
+    "mozilla-characters": "mozilla:Mozilla",
+}
 
 
 @dataclass(frozen=True)
@@ -31,61 +38,59 @@ class Tokens:
 class Tokenizer:
     """Turns text into tokens: the numbered sounds or letters that a speech model reads.
 
-    The default reads English with the CMU pronouncing dictionary (CMUdict). To make one for a corpus or for another
-    language, call `Tokenizer.for_texts`.
+    The default reads American English with eSpeak. For a corpus or another language, call `Tokenizer.for_texts`.
 
     >>> Tokenizer().encode("Hi!").symbols
-    ('<start>', 'HH', 'AY1', '!', '<end>')
-    """
+    ('<start>', 'h', 'ˈa', 'ɪ', '!', '<end>')
+    """  # noqa: RUF002
 
-    mode: str = "phonemes"
-    """How text is read: `espeak` for eSpeak's sounds, `phonemes` for CMUdict's, or `characters` for letters."""
-    symbols: tuple[str, ...] = (PAD, START, END, *PAUSES, *PHONEMES)
-    """Every symbol that it can give. A symbol's id is its index here."""
+    mode: str = "espeak"
+    """How text is read: `espeak` (or `phonemes`) for eSpeak's sounds, `cmudict` for CMUdict's, or `characters`."""
+    symbols: tuple[str, ...] = ()
+    """Every symbol that it can give. A symbol's id is its index here. By default they are those of English."""
     marks_ends: bool = True
     """Whether a text is wrapped in start and end tokens."""
     language: str = ""
     """The language, as an eSpeak code such as `nl`."""
     lexicon: Entries = field(default=(), compare=False, repr=False)
     """The user's own pronunciations, as pairs of a word and how to say it. `with_lexicon` adds to them."""
-    revision: int = field(default=2, compare=False)
-    """The version of the reading rules. Older voices have 1, which knows fewer punctuation marks and script rules."""
 
     def __post_init__(self) -> None:
-        check_choice("The text mode", self.mode, FRONT_ENDS)
-        object.__setattr__(self, "symbols", tuple(self.symbols))
+        if self.mode in ("phonemes", "espeak"):
+            object.__setattr__(self, "mode", "espeak")
+            object.__setattr__(self, "language", self.language or "en-us")
+        check_choice("The text mode", self.mode, _FRONT_ENDS)
+        object.__setattr__(self, "symbols", tuple(self.symbols or (PAD, START, END, *PAUSES, *self.front_end.english)))
 
     @classmethod
     def for_texts(
         cls,
         texts: Iterable[str],
-        mode: str,
+        mode: str = "phonemes",
         *,
         language: str | None = None,
         lexicon: PathLike | None = None,
-        revision: int = 2,
         extends: "Tokenizer | None" = None,
     ) -> "Tokenizer":
         """Make a tokenizer whose symbols are the sounds or letters that `texts` use.
 
-        - `mode` is `phonemes`, `characters`, `espeak` or `cmudict`. `phonemes` means eSpeak if a `language` is given,
-          and CMUdict if not.
-        - `language` is an eSpeak code, such as `nl`.
+        - `mode` is `phonemes` for eSpeak's sounds, `characters` for letters, or `cmudict`.
+        - `language` is an eSpeak code, such as `nl`. For phonemes it is `en-us` by default.
         - `lexicon` is a file of your own pronunciations.
         - `extends` is an earlier tokenizer, whose symbols keep their ids. In the same language, its lexicon stays too.
 
         >>> Tokenizer.for_texts(["A cab."], "characters").encode("Cab.").symbols
         ('<start>', 'c', 'a', 'b', '.', '<end>')
         """
-        if mode == "espeak" or (mode == "phonemes" and language):
-            mode, language = "espeak", check_language(language or "en-us")
+        if mode in ("phonemes", "espeak"):
+            language = check_language(language or "en-us")
         elif mode == "cmudict":
             if language and not is_english(language.lower().replace("_", "-")):
                 raise MelbookError(
                     f"CMUdict has only English, but language is {language!r}. Set text_mode to phonemes."
                 )
-            mode, language = "phonemes", None
-        reader = cls(mode, language=(language or "").lower(), revision=revision)
+            language = None
+        reader = cls(mode, language=(language or "").lower())
         if extends and extends.language == reader.language:
             reader = replace(reader, lexicon=extends.lexicon)
         elif extends and extends.lexicon:
@@ -107,7 +112,8 @@ class Tokenizer:
 
     @property
     def front_end(self) -> FrontEnd:
-        return FRONT_ENDS[self.mode](self.language, self.revision)
+        kind: type[FrontEnd] = resolve_name(f"melbook.text.{_FRONT_ENDS[self.mode]}")
+        return kind(self.language)
 
     def with_lexicon(self, lexicon: PathLike | None) -> "Tokenizer":
         """Return a copy that also has the pronunciations in the file `lexicon`. They override any that this one has."""

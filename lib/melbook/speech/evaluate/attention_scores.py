@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from melbook.errors import MelbookError
-from melbook.text.frontends.base import END, PAUSES, START
+from melbook.text.front_end import END, PAUSES, START
 
 _READ_WEIGHT = 0.2
 

@@ -19,7 +19,7 @@ def written_sentences(tokenizer: Tokenizer, path: PathLike | None = None) -> lis
     'Möchtest du noch eine Tasse Kaffee trinken?'
     """
     if path is None:
-        language = {"espeak": tokenizer.language, "phonemes": "en"}.get(tokenizer.mode, "").partition("-")[0]
+        language = {"espeak": tokenizer.language, "cmudict": "en"}.get(tokenizer.mode, "").partition("-")[0]
         source = bundled("data/test_sentences") / f"{language}.txt"
         return read_text(source).splitlines() if source.is_file() else []
     lines = {number: line.strip() for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}

@@ -30,7 +30,7 @@ def _obstacle(voice: Voice) -> str | None:
     if isinstance(voice.model, AttentionModel):
         return f"its model is {voice.model.name}, which speaks in a loop, frame by frame"
     if spec.tokenizer.mode != "espeak":
-        reads = {"phonemes": "CMUdict's sounds", "characters": "letters"}.get(spec.tokenizer.mode, "Mozilla's symbols")
+        reads = {"cmudict": "CMUdict's sounds", "characters": "letters"}.get(spec.tokenizer.mode, "Mozilla's symbols")
         return f"it reads {reads}, and the export needs eSpeak's sounds"
     if not isinstance(voice.vocoder, SourceFilter):
         return f"it speaks through {voice.vocoder.name}, and the export needs the trained vocoder"

@@ -8,8 +8,7 @@ from piper.phoneme_ids import DEFAULT_PHONEME_ID_MAP
 from torch import Tensor, nn
 from torch.nn import functional
 
-from melbook.text.frontends.base import END, PAD, PAUSES, START
-from melbook.text.frontends.espeak import Espeak
+from melbook.text.front_end import END, PAD, PAUSES, START, Espeak
 from melbook.text.ipa import STRESSES, is_modifier, split_sounds
 from melbook.text.tokenizer import Tokenizer
 
@@ -58,7 +57,7 @@ class Regrouping(nn.Module):
         sounds = [symbol for symbol in tokenizer.symbols if symbol not in (PAD, START, END, *PAUSES)]
         usual = [symbol for symbol in DEFAULT_PHONEME_ID_MAP if len(symbol) == 1]  # the first three are _, ^ and $
         self.symbols = symbols = list(dict.fromkeys([*usual, *_MORE_OF_THE_IPA, *"".join(sounds)]))
-        endings, reader = _endings(sounds), _Ipa(tokenizer.language, tokenizer.revision)
+        endings, reader = _endings(sounds), _Ipa(tokenizer.language)
         self.longest_ending, self.marks_ends = max(map(len, endings)) + 1, tokenizer.marks_ends
 
         def token(stress: str, letter: str, ending: str) -> int:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from melbook.corpus.batching import Batch
 from melbook.errors import MelbookError
 from melbook.layers.distributed import sum_over_batch
-from melbook.text.frontends.base import END, PAUSES, START
+from melbook.text.front_end import END, PAUSES, START
 from melbook.text.tokenizer import Tokenizer
 
 STATES = 2

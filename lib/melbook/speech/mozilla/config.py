@@ -12,7 +12,7 @@ from melbook.speech.models.base import VoiceSpec
 from melbook.speech.models.presets import make_options
 from melbook.speech.models.tacotron2 import Tacotron2
 from melbook.speech.models.tacotron_options import Tacotron2Options
-from melbook.text.frontends.mozilla import DEFAULT_CHARACTERS, symbol_table
+from melbook.text.mozilla import DEFAULT_CHARACTERS, symbol_table
 from melbook.text.tokenizer import Tokenizer
 
 _COMMON = (

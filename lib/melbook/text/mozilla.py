@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from melbook.text.cmudict import CONSONANTS, VOWELS
+from melbook.text.analogy import VOWELS
+from melbook.text.cmudict import CONSONANTS, pronounce
 from melbook.text.english import frozen_spell_out
-from melbook.text.frontends.base import FrontEnd, Reading
-from melbook.text.pronunciation import pronounce
+from melbook.text.front_end import FrontEnd, Reading
 
 DEFAULT_CHARACTERS = {
     "pad": "_",
