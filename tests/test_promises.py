@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import tiny_model
 from melbook.anime import load_generator
 from melbook.checkpoint import load_checkpoint
 from melbook.runs import list_runs, read_history, read_record, repeat_run, resume_run
 from melbook.runs.notebooks import code_digests, read_notebook
 from melbook.runs.record import update_record
-from melbook.speech import Voice, load_voice
+from melbook.speech import load_voice
 
 STORED = Path(__file__).with_name("stored")
 
@@ -26,9 +25,14 @@ def test_voices_of_version_1_speak_as_they_did(model):
     assert np.linalg.norm(sound - before) < 0.05 * np.linalg.norm(before)  # Griffin-Lim magnifies a CPU's rounding
 
 
-def test_voices_of_version_1_cut_a_text_where_they_did():
-    old, text = load_voice(STORED / "voice-1-duration.safetensors"), "A cab on Elm St. Then a bad bag."
-    assert [len(each.read(text)[0]) for each in (old, Voice(tiny_model()))] == [1, 2]
+@pytest.mark.parametrize("mode", ["cmudict", "espeak"])
+def test_voices_of_version_2_speak_as_they_did(mode):
+    sound = load_voice(STORED / f"voice-2-{mode}.safetensors").speak("A cab, Bab.", speaker="bo").audio.mono()
+    np.testing.assert_allclose(sound[:1600], np.load(STORED / "sounds-2.npz")[mode], atol=2e-3)
+
+
+def test_stored_voices_gain_todays_reading():
+    assert len(load_voice(STORED / "voice-1-duration.safetensors").read("A cab on Elm St. Then a bad bag.")[0]) == 2
 
 
 def test_a_generator_of_version_1_paints_as_it_did():

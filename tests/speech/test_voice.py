@@ -1,3 +1,6 @@
+import base64
+import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -58,6 +61,36 @@ def test_speed_and_long_text(voice):
 def test_unspoken_characters_are_reported(voice):
     with pytest.warns(MelbookWarning, match="left out: 😀"):
         assert voice.speak("Hello. 😀").unspoken == ("😀",)
+    with pytest.warns(MelbookWarning, match="left out: 😀"):
+        assert len(list(voice.stream("Hello. 😀"))) == 1
+
+
+def test_the_stream_is_the_sound_of_speak_wherever_the_text_breaks(voice):
+    text = "Dr. Lee paid $3.50. Was it enough?\n\nYes"
+    whole = voice.speak(text).audio.mono()
+    for size in (1, 7):
+        sounds = list(voice.stream(text[start : start + size] for start in range(0, len(text), size)))
+        assert len(sounds) == 3 and np.array_equal(np.concatenate([each.mono() for each in sounds]), whole)
+    assert np.flatnonzero(sounds[1].mono())[0] >= 4000 > np.flatnonzero(sounds[0].mono())[0]
+
+
+def test_the_stream_neither_waits_for_the_rest_nor_hides_a_wrong_option(voice):
+    pieces = iter(["One. ", "Two", ". ", "Three."])
+    assert (next(voice.stream(pieces)).text, list(pieces)) == ("One.", [". ", "Three."])
+    with pytest.raises(MelbookError, match="pitch"):
+        voice.stream("Hi.", pitch=40)
+    with pytest.raises(MelbookError, match="Nothing in"):
+        list(voice.stream(["?", "!"]))
+
+
+def test_speech_shows_as_a_player_and_can_be_had_as_bytes(voice):
+    speech = voice.speak("Hello there.")
+    assert repr(speech) == f"Speech({speech.audio.seconds:.2f} s, 1 sentence)" and len(repr(speech.audio)) < 50
+    played = soundfile.info(io.BytesIO(base64.b64decode(re.search('base64,(.*?)"', speech._repr_html_())[1])))
+    assert played.duration == pytest.approx(speech.audio.seconds, abs=0.15)
+    stored, rate = soundfile.read(io.BytesIO(speech.audio.to_bytes()))
+    assert rate == 16_000 and np.allclose(stored, speech.audio.mono(), atol=1e-4)
+    assert np.allclose(np.frombuffer(speech.audio.to_bytes("pcm"), "<i2") / 32768, stored, atol=1e-4)
 
 
 def test_contrast_stretches_each_frame_away_from_the_average():

@@ -1,20 +1,27 @@
 """Sound in memory."""
 
+import base64
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import soundfile
 import soxr
 
-from melbook.errors import MelbookError, check_positive
+from melbook.errors import MelbookError, check_choice, check_positive, counted
 from melbook.files.writing import PathLike
 from melbook.media.audio_writer import MAKER, write_pieces
 
+_LONGEST_PLAYER = 600  # seconds; a notebook holds the sound of each of its players
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Audio:
     """A sound, with its sample rate. Here a frame is one sample of each channel.
+
+    A notebook shows it as a player, if it lasts ten minutes at most.
 
     >>> audio = Audio(np.zeros(8000), 16_000)
     >>> audio.seconds, audio.resample(24_000).samples.shape
@@ -33,6 +40,15 @@ class Audio:
             raise MelbookError(f"samples must be floats of (channels, frames), not {samples.dtype} {samples.shape}.")
         object.__setattr__(self, "samples", np.ascontiguousarray(samples, dtype=np.float32))
 
+    def __repr__(self) -> str:
+        return f"Audio({self.seconds:.2f} s, {self.sample_rate} Hz, {counted(len(self.samples), 'channel')})"
+
+    def _repr_html_(self) -> str | None:
+        if not 0 < self.seconds <= _LONGEST_PLAYER:
+            return None
+        content = base64.b64encode(Audio(self.mono(), self.sample_rate).to_bytes("mp3")).decode()
+        return f'<audio controls style="max-width:100%" src="data:audio/mpeg;base64,{content}"></audio>'
+
     @property
     def seconds(self) -> float:
         """The length of the sound, in seconds."""
@@ -50,6 +66,19 @@ class Audio:
             return self
         resampled = soxr.resample(self.samples.T, self.sample_rate, sample_rate).T
         return Audio(resampled.clip(-1, 1, out=resampled), sample_rate)
+
+    def to_bytes(self, format: str = "wav") -> bytes:
+        """Return the content of a `wav`, `flac`, `ogg`, `opus`, `mp3` or `m4a` file of this sound.
+
+        `pcm` gives the bare samples, as little-endian 16-bit integers with the channels interleaved.
+        """
+        check_choice("format", format, ("wav", "flac", "ogg", "opus", "mp3", "m4a", "pcm"))
+        if format == "pcm":
+            return bytes((self.samples.T * 32768).round().clip(-32768, 32767).astype("<i2").tobytes())
+        with TemporaryDirectory() as folder:
+            path = Path(folder, f"sound.{format}")
+            write_audio(path, self)
+            return path.read_bytes()
 
     def crop_or_pad(self, seconds: float, *, seed: int | None = None) -> tuple["Audio", int]:
         """Return exactly `seconds` of sound, and the number of its frames that are not padding.

@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from melbook.errors import MelbookError, check_range, first_few, suggestion, warn
+from melbook.errors import MelbookError, check_range, counted, first_few, suggestion, warn
 from melbook.features.harmonics import pitch_from_mel
 from melbook.features.mel import Mel
 from melbook.features.pitch import Pitch, shift_pitch
@@ -22,14 +23,18 @@ from melbook.speech.vocoders import Vocoder
 from melbook.speech.vocoders.source_filter import NARROW, WIDE
 from melbook.speech.voice_file import read_voice, write_voice
 from melbook.text.espeak import INLINE_IPA
-from melbook.text.sentences import split_sentences
+from melbook.text.streaming import stream_sentences
 from melbook.text.tokenizer import Tokens
 from melbook.training.devices import choose_device
 
 PAUSE_SECONDS = 0.25
 PEAK = 0.98
 SLOWEST, FASTEST = 0.25, 4
-_SENTENCES_AT_ONCE = 16
+
+
+def _signs(characters: Iterable[str]) -> list[str]:
+    """What is lost with a sentence that cannot be spoken. Punctuation alone is no loss."""
+    return [each for each in dict.fromkeys(characters) if unicodedata.category(each)[0] not in "PZC"]
 
 
 def _reading_problems(sentences: Sequence[Tokens], unspoken: Sequence[str]) -> list[str]:
@@ -39,9 +44,18 @@ def _reading_problems(sentences: Sequence[Tokens], unspoken: Sequence[str]) -> l
     return found
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
+class SpokenSentence(Audio):
+    """The `Audio` that `Voice.stream` yields. It also says what it was made from."""
+
+    text: str
+    tokens: Tokens
+    synthesis: Synthesis
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Speech:
-    """The result of `Voice.speak`. A text is spoken in pieces, which are usually its sentences."""
+    """The result of `Voice.speak`, shown as a player in a notebook. Its pieces are usually the text's sentences."""
 
     audio: Audio
     """The sound of the whole text."""
@@ -51,6 +65,12 @@ class Speech:
     """The tokens of each piece."""
     unspoken: tuple[str, ...]
     """The characters that could not be spoken, and were left out."""
+
+    def __repr__(self) -> str:
+        return f"Speech({self.audio.seconds:.2f} s, {counted(len(self.sentences), 'sentence')})"
+
+    def _repr_html_(self) -> str | None:
+        return self.audio._repr_html_()
 
     def problems(self) -> list[str]:
         """Return a message for each thing that went wrong, such as a character left out or a sentence cut off."""
@@ -78,6 +98,9 @@ class Voice:
     ('source-filter', 16000)
     """
 
+    judgement: Any = None
+    """How good the voice is, if `make_voice` has just made it. It is not stored in the voice's file."""
+
     def __init__(self, model: SpeechModel, *, contrast: float = 1.2, vocoder: Vocoder | PathLike | None = None) -> None:
         check_range("contrast", contrast, 0.5, 2)
         if vocoder is None:
@@ -89,18 +112,27 @@ class Voice:
 
     def __repr__(self) -> str:
         spec = self.model.spec
-        return f"Voice({self.model.name}, {spec.tokenizer.mode}, {self.vocoder.name}, {len(spec.speakers)} speaker(s))"
+        speakers = counted(len(spec.speakers), "speaker")
+        return f"Voice({self.model.name}, {spec.tokenizer.mode}, {self.vocoder.name}, {speakers})"
+
+    def _encode(self, text: str | Iterable[str]) -> Iterator[tuple[str, Tokens]]:
+        """Each sentence with its tokens. One that has nothing to say has no ids, and it is an error if all are so."""
+        tokenizer, errors, is_silent = self.model.spec.tokenizer, [], True
+        for sentence in stream_sentences(text):
+            if not tokenizer.front_end.reads_ipa and INLINE_IPA.search(sentence):
+                warn("Only eSpeak voices read [[ ipa ]], so this one takes it for plain text. Respell the word.")
+            try:
+                tokens, is_silent = tokenizer.encode(sentence), False
+            except MelbookError as error:
+                tokens, errors = Tokens((), (), tuple(_signs(sentence))), errors or [error]
+            yield sentence, tokens
+        if is_silent:
+            raise errors[0] if errors else MelbookError("The text is empty: there is nothing to say.")
 
     def _read_sentences(self, text: str) -> tuple[list[tuple[str, Tokens]], tuple[str, ...]]:
-        tokenizer = self.model.spec.tokenizer
-        whole = tokenizer.encode(text)
-        if not tokenizer.front_end.reads_ipa and INLINE_IPA.search(text):
-            warn("Only eSpeak voices read [[ ipa ]], so this one takes it for plain text. Respell the word instead.")
-        sentences = []
-        for sentence in split_sentences(text):
-            with suppress(MelbookError):  # only punctuation, or characters that are already listed as unspoken
-                sentences.append((sentence, whole if sentence == text else tokenizer.encode(sentence)))
-        return sentences, whole.unspoken
+        sentences = list(self._encode(text))
+        unspoken = dict.fromkeys(character for _, tokens in sentences for character in tokens.unspoken)
+        return [(sentence, tokens) for sentence, tokens in sentences if tokens.ids], tuple(unspoken)
 
     def read(self, text: str) -> tuple[list[Tokens], tuple[str, ...]]:
         """Return the `Tokens` of each sentence of `text`, and the characters that cannot be spoken."""
@@ -131,11 +163,6 @@ class Voice:
             )
         return 0 if speaker is None else speakers.index(speaker)
 
-    def _synthesise(self, sentences: list[Tokens], speaker: int, speed: float, seed: int) -> Iterator[Synthesis]:
-        for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
-            ids = [tokens.ids for tokens in sentences[first : first + _SENTENCES_AT_ONCE]]
-            yield from self.model.synthesise(ids, speakers=[speaker] * len(ids), speed=speed, seed=seed)
-
     def vocode(self, mel: Mel, *, seed: int = 0, pitch: Pitch | None = None, semitones: float = 0.0) -> Audio:
         """Turn one of this voice's mels into sound, raised by `semitones`. Without `pitch`, that is estimated."""
         mel.settings.check_matches(self.model.spec.mel)
@@ -144,6 +171,51 @@ class Voice:
             mel, pitch = shift_pitch(mel, pitch or pitch_from_mel(mel), semitones)
         samples = self.vocoder.render(mel, pitch, seed=seed)
         return Audio(samples * min(1.0, PEAK / max(float(np.abs(samples).max()), 1e-9)), mel.settings.sample_rate)
+
+    def stream(
+        self,
+        text: str | Iterable[str],
+        *,
+        speed: float = 1.0,
+        pitch: float = 0.0,
+        speaker: str | None = None,
+        seed: int = 0,
+        quiet: bool = False,
+    ) -> Iterator[SpokenSentence]:
+        """Yield the `Audio` of each sentence of `text`, as soon as the sentence is complete.
+
+        `text` may be an iterable of pieces, such as a chat model's tokens, and the sound does not depend on where they
+        break. A sentence is complete once the next has begun, at a blank line, or at the end. Every sound but the
+        first begins with the pause between sentences, so they can be played end to end.
+
+        `speed` runs from 0.25 to 4, where 2 is twice as fast. `pitch` raises the voice by -12 to 12 semitones.
+        `speaker` is a name, for a voice that has several. `seed` decides the noise. Whatever is left out or cut off is
+        a warning, unless `quiet`.
+
+        >>> [sound.text for sound in load_voice("bundled").stream(["Good mor", "ning. Tea?"], speaker="ljspeech")]
+        ['Good morning.', 'Tea?']
+        """
+        check_range("speed", speed, SLOWEST, FASTEST)
+        check_range("pitch", pitch, -12, 12)
+        speakers, rate = [self._speaker_id(speaker)], self.model.spec.mel.sample_rate
+
+        def sounds() -> Iterator[SpokenSentence]:  # an inner generator, so that wrong options are refused at the call
+            pause = 0
+            for sentence, tokens in self._encode(text):
+                for problem in () if quiet else _reading_problems([tokens], tokens.unspoken):
+                    warn(problem)
+                if not tokens.ids:
+                    continue
+                if self.model.training:
+                    self.model.eval()
+                (made,) = self.model.synthesise([tokens.ids], speakers=speakers, speed=speed, seed=seed)
+                if made.ended == "limit" and not quiet:
+                    warn("A sentence ran to the step limit, and was cut off.")
+                sound = self.vocode(made.mel, seed=seed, pitch=made.pitch, semitones=pitch)
+                yield SpokenSentence(np.pad(sound.mono(), (pause, 0)), rate, sentence, tokens, made)
+                pause = 0 if tokens.symbols[-2:-1] == (",",) else round(PAUSE_SECONDS / speed * rate)
+
+        return sounds()
 
     def speak(
         self,
@@ -155,23 +227,19 @@ class Voice:
         seed: int = 0,
         quiet: bool = False,
     ) -> Speech:
-        """Speak a text of any length. Each of the result's `problems()` is a warning too, unless `quiet`.
+        """Speak a text of any length, by joining what `stream` yields for the same arguments.
 
-        `speed` runs from 0.25 to 4, where 2 is twice as fast. `pitch` raises the voice by -12 to 12 semitones.
-        `speaker` is a name, for a voice that has several. `seed` decides the noise.
+        Each of the result's `problems()` is a warning too, unless `quiet`.
         """
-        check_range("speed", speed, SLOWEST, FASTEST)
-        check_range("pitch", pitch, -12, 12)
-        sentences, unspoken = self.read(text)
-        if self.model.training:
-            self.model.eval()
-        results = tuple(self._synthesise(sentences, self._speaker_id(speaker), speed, seed))
-        rate, pieces = self.model.spec.mel.sample_rate, []
-        for tokens, result in zip(sentences, results, strict=True):
-            pause = PAUSE_SECONDS / speed * (tokens.symbols[-2:-1] != (",",))
-            sound = self.vocode(result.mel, seed=seed, pitch=result.pitch, semitones=pitch)
-            pieces += [sound.mono(), np.zeros(round(pause * rate), np.float32)]
-        speech = Speech(Audio(np.concatenate(pieces[:-1]), rate), results, tuple(sentences), unspoken)
+        sounds = list(self.stream(text, speed=speed, pitch=pitch, speaker=speaker, seed=seed, quiet=True))
+        skipped = Counter(text) - Counter("".join(sound.text for sound in sounds))
+        unspoken = [*(character for sound in sounds for character in sound.tokens.unspoken), *_signs(skipped)]
+        speech = Speech(
+            Audio(np.concatenate([sound.mono() for sound in sounds]), sounds[0].sample_rate),
+            tuple(sound.synthesis for sound in sounds),
+            tuple(sound.tokens for sound in sounds),
+            tuple(dict.fromkeys(unspoken)),
+        )
         for problem in () if quiet else speech.problems():
             warn(problem)
         return speech
