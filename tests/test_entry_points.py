@@ -17,7 +17,7 @@ def test_the_command_starts_without_the_heavy_libraries():
 def test_one_name_does_not_import_its_siblings():
     names = {"training": "Trainable", "features": "griffin_lim", "checkpoint": "read_checkpoint", "media": "Audio"}
     found = modules_after("; ".join(f"from melbook.{package} import {name}" for package, name in names.items()))
-    assert not found & {"matplotlib", "pandas", "papermill", "numba", "av", "melbook.runs", "melbook.files.downloads"}
+    assert not found & {"matplotlib", "pandas", "papermill", "numba", "av", "melbook.runs", "requests"}
 
 
 def test_a_lazy_package_lists_its_names_and_has_no_others():

@@ -4,17 +4,27 @@ import random
 import traceback
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from helpers import cli, serving, tiny_model
-from melbook import MelbookError
+from melbook import MelbookError, MelbookWarning
 from melbook.checkpoint import fetch_weights
-from melbook.files.downloads import cached_path, download
 from melbook.files.places import bundled, cache_folder
+from melbook.files.remote import cached_path, download
 from melbook.speech import Voice, load_base
 
-CONTENT = random.Random(0).randbytes(50_000)
+STEP = 1 << 16  # what a dropped connection delivers
+CONTENT = random.Random(0).randbytes(5 * STEP)
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The pauses between tries, which are noted and not made. Ports are reused, so each test has its own cache."""
+    monkeypatch.setenv("MELBOOK_CACHE", str(Path("cache").absolute()))
+    monkeypatch.setattr("melbook.files.remote.time", SimpleNamespace(sleep=(waits := []).append))
+    return waits
 
 
 def flaky(requests, *, ranges=True, drops=3, status=None, changes=False):
@@ -33,7 +43,7 @@ def flaky(requests, *, ranges=True, drops=3, status=None, changes=False):
             if start:
                 self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
             self.end_headers()
-            self.wfile.write(content[start : start + 10_000] if len(requests) <= drops else content[start:])
+            self.wfile.write(content[start : start + STEP] if len(requests) <= drops else content[start:])
 
     return Handler
 
@@ -41,8 +51,8 @@ def flaky(requests, *, ranges=True, drops=3, status=None, changes=False):
 def test_a_dropped_download_resumes_and_is_cached_by_url(capsys):
     requests = []
     with serving(flaky(requests)) as server:
-        first, again, other = (download(f"{server}/{folder}/w.pt", retries=0) for folder in "aab")
-    assert [span for _, span in requests] == [None, "bytes=10000-", "bytes=20000-", "bytes=30000-", None]
+        first, again, other = (download(f"{server}/{folder}/w.pt") for folder in "aab")
+    assert [span for _, span in requests] == [None, *(f"bytes={STEP * n}-" for n in (1, 2, 3)), None, None]
     assert first == again and (first.read_bytes(), other.read_bytes()) == (
         CONTENT + b"/a/w.pt",
         CONTENT + b"/b/w.pt",
@@ -60,12 +70,12 @@ def test_pieces_that_do_not_belong_together_are_never_joined(server_kind):
 
 @pytest.mark.parametrize(
     ("server_kind", "tries", "message"),
-    [({"status": 404}, 1, "404"), ({"status": 503}, 2, "503"), ({"drops": 0}, 1, "SHA-256")],
+    [({"status": 404}, 1, "404"), ({"status": 503}, 4, "503"), ({"drops": 0}, 1, "SHA-256")],
 )
 def test_a_failure_leaves_no_file(server_kind, tries, message):
     requests = []
     with serving(flaky(requests, **server_kind)) as server, pytest.raises(MelbookError, match=message):
-        download(f"{server}/failing", retries=1, sha256="0" * 64)
+        download(f"{server}/failing", sha256="0" * 64)
     assert len(requests) == tries and not cached_path(f"{server}/failing").exists()
 
 
@@ -111,14 +121,46 @@ def scripted(requests, *answers):
 )
 def test_only_a_strong_validator_lets_a_download_resume(headers, validator):
     requests, headers = [], headers | {"Content-Length": len(CONTENT)}
-    with serving(scripted(requests, (200, headers, slice(100)), (200, headers, slice(None)))) as server:
+    with serving(scripted(requests, (200, headers, slice(STEP)), (200, headers, slice(None)))) as server:
         assert download(f"{server}/validated").read_bytes() == CONTENT
-    assert (requests[1]["If-Range"], requests[1]["Range"]) == (validator, validator and "bytes=100-")
+    assert (requests[1]["If-Range"], requests[1]["Range"]) == (validator, validator and f"bytes={STEP}-")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_fetched_again"),
+    [
+        ({"ETag": '"a"'}, {"ETag": '"a"'}, False),
+        ({"ETag": '"a"'}, {"ETag": '"b"'}, True),
+        ({"Last-Modified": NOON, "Date": LATER}, {"Last-Modified": NOON, "Date": LATER}, False),
+        ({"Last-Modified": NOON, "Date": LATER}, {"Last-Modified": NOON.replace("12:", "11:"), "Date": LATER}, True),
+        ({"Last-Modified": NOON, "Date": NOON}, {"Last-Modified": NOON, "Date": LATER}, True),
+        ({}, {}, True),
+    ],
+)
+def test_a_kept_copy_is_used_only_if_the_server_vouches_for_it(before, after, is_fetched_again):
+    with serving(scripted([], (200, before, slice(9)), (200, after, slice(9, 18)))) as server:
+        assert download(f"{server}/w").read_bytes() == CONTENT[:9]
+        assert download(f"{server}/w").read_bytes() == (CONTENT[9:18] if is_fetched_again else CONTENT[:9])
+
+
+def test_a_copy_serves_offline_with_a_note_but_not_once_it_is_withdrawn_or_known_to_be_old():
+    first, broken = (200, {"ETag": '"a"'}, slice(9)), (200, {"ETag": '"b"', "Content-Length": 99}, slice(9))
+    with serving(scripted([], first, (503, {}, slice(0)), (404, {}, slice(0)), *[broken] * 4)) as server:
+        kept = download(f"{server}/w")
+        assert download(f"{server}/w", sha256=hashlib.sha256(CONTENT[:9]).hexdigest()) == kept  # with no request
+        with pytest.warns(MelbookWarning, match="cannot be checked for changes"):
+            assert download(f"{server}/w").read_bytes() == CONTENT[:9]
+        for cause in ("404", "connection dropped"):
+            with pytest.raises(MelbookError, match=cause):
+                download(f"{server}/w")
+    kept.write_bytes(b"put here by hand")
+    with pytest.warns(MelbookWarning, match="cannot be reached"):
+        assert download(f"{server}/w").read_bytes() == b"put here by hand"
 
 
 def test_a_part_of_a_newer_file_is_refused_where_the_server_ignores_if_range():
-    old = (200, {"ETag": '"old"', "Content-Length": 50_000}, slice(500, 600))
-    part = (206, {"ETag": '"new"', "Content-Range": "bytes 100-49999/50000"}, slice(100, None))
+    old = (200, {"ETag": '"old"', "Content-Length": 5 * STEP}, slice(STEP, 2 * STEP))
+    part = (206, {"ETag": '"new"', "Content-Range": f"bytes {STEP}-{5 * STEP - 1}/{5 * STEP}"}, slice(STEP, None))
     with serving(scripted([], old, part, (200, {"ETag": '"new"'}, slice(None)))) as server:
         assert download(f"{server}/replaced").read_bytes() == CONTENT
 
@@ -128,9 +170,7 @@ def test_a_part_of_a_newer_file_is_refused_where_the_server_ignores_if_range():
     [({"Retry-After": 30}, 30), ({"Retry-After": LATER, "Date": NOON}, 30), ({"Retry-After": "soon"}, 0.2)],
 )
 @pytest.mark.filterwarnings("ignore:.*is busy")
-def test_retry_after_is_honoured(headers, seconds, monkeypatch):
-    waits = []
-    monkeypatch.setattr("time.sleep", waits.append)
+def test_retry_after_is_honoured(headers, seconds, waits):
     with serving(scripted([], (429, headers, slice(0)), (200, {}, slice(None)))) as server:
         assert download(f"{server}/busy{seconds}{len(headers)}").read_bytes() == CONTENT
     assert waits == [seconds]

@@ -16,7 +16,6 @@ from melbook.files.writing import PathLike
 from melbook.media.images import at_most, list_images, read_image, resized
 from melbook.media.kinds import kind_of
 from melbook.media.video import read_frames
-from melbook.runs.run import corpus_rules
 from melbook.training.random_batches import RandomBatches
 
 _DISTINCT_CROPS = 1_000_000
@@ -70,10 +69,9 @@ def demo_pictures(kind: str) -> list[np.ndarray]:
 def load_pictures(source: PathLike, *, limit: int = 500, side: int = 512) -> list[np.ndarray]:
     """Up to `limit` pictures, spread evenly over a folder or a video, with the shorter side at most `side`."""
     check_positive(limit=limit, side=side)
-    srgb = corpus_rules() > 1  # an old run keeps its pictures, so that it can be resumed
     if not Path(source).is_dir():
         if kind_of(str(source)) != "video" and not str(source).lower().endswith(".gif"):
-            return [at_most(read_image(source, srgb=srgb), side)]
+            return [at_most(read_image(source, srgb=True), side)]
         frames = read_frames(source, limit, side=side)
         return [
             frame for index, frame in enumerate(frames) if not index or not np.array_equal(frame, frames[index - 1])
@@ -83,7 +81,7 @@ def load_pictures(source: PathLike, *, limit: int = 500, side: int = 512) -> lis
         warn(f"{source} holds {len(paths)} images, of which {limit} are used.")
     for path in (paths[index * len(paths) // min(limit, len(paths))] for index in range(min(limit, len(paths)))):
         try:
-            pictures.append(at_most(read_image(path, srgb=srgb), side))
+            pictures.append(at_most(read_image(path, srgb=True), side))
         except MelbookError as error:
             warn(f"{error} It is left out.")
     if not pictures:

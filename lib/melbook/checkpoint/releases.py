@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from melbook.errors import MelbookError, missing, suggestion
-from melbook.files.local_copy import local_file
-from melbook.files.sources import is_url
+from melbook.files.sources import is_url, local_file
 from melbook.files.writing import PathLike
 
 _RELEASE_PAGE = "https://github.com/ptran1203/pytorch-animeGAN/releases/download"

@@ -11,9 +11,8 @@ from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.stored import MAX_HEADER_BYTES
 from melbook.checkpoint.text_report import printable
 from melbook.errors import MelbookError, first_few, warn
-from melbook.files.local_copy import local_file
 from melbook.files.reading import read_json
-from melbook.files.sources import is_url, source_name
+from melbook.files.sources import is_url, local_file, source_name
 from melbook.files.writing import PathLike
 
 _SHARD_NAME = re.compile(r"-(\d{3,6})-of-(\d{3,6})\.\w+$")

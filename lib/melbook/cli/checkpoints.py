@@ -12,8 +12,8 @@ import click
 from melbook import checkpoint as library  # lazy: torch is imported when a command uses it
 from melbook.cli.outputs import path_to_write
 from melbook.errors import MelbookError
-from melbook.files.local_copy import local_file
 from melbook.files.reading import parse_json, read_text
+from melbook.files.sources import local_file
 from melbook.files.writing import protect_inputs, to_json_value
 
 _out = click.option(

@@ -8,13 +8,14 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
-from urllib.parse import unquote, unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from melbook.errors import MelbookError, warn
-from melbook.files.commands import pip_install
 from melbook.files.reading import MAX_TEXT_BYTES, decode_text, open_file, read_text
-from melbook.secrecy import hide_secrets, lacks_secret, split_login
+from melbook.files.writing import PathLike, atomic_path
+from melbook.secrecy import hide_secrets, split_login
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
@@ -40,68 +41,27 @@ def source_name(source: object) -> str:
     return name if isinstance(name, str) else f"the {type(source).__name__} object"
 
 
-def check_has_secret(url: str) -> None:
-    """Refuse an address that was copied from one of our own files or messages."""
-    if lacks_secret(url):
-        raise MelbookError(f"{url} has *** where its password or token was. Give the whole address.")
+def _path_of(file_url: str) -> str:
+    from urllib.request import url2pathname  # slow to import
+
+    return url2pathname(urlsplit(file_url).path)
 
 
-def _open_with_fsspec(scheme: str, path: str, options: dict[str, Any]) -> IO[bytes]:
-    import fsspec
+def _chunks(source: Any, timeout: float, options: dict[str, Any]) -> Iterator[bytes]:
+    """The bytes of a URL or a file object, up to the limit."""
+    name, size = source_name(source), 0
+    if isinstance(source, str):
+        from melbook.files.remote import remote_chunks
 
-    try:
-        system = fsspec.filesystem(scheme, **options)
-    except ImportError as error:
-        package = "s3fs" if scheme == "s3" else "aiohttp"
-        raise MelbookError(f"Reading {scheme}:// through fsspec needs {package}: {pip_install(package)}") from error
-    system.retries = 2
-    return system.open(path, "rb")
-
-
-def _open_remote(url: str, timeout: float, options: dict[str, Any]) -> IO[bytes]:
-    from melbook.files.http_client import http_get  # slow to import, and most sources are local
-
-    check_has_secret(url)
-    scheme, rest = url.split("://", 1)
-    scheme = scheme.lower()
-    if scheme == "s3":
-        limits = {"connect_timeout": timeout, "read_timeout": timeout, "retries": {"max_attempts": 1}}
-        _, login, rest = split_login(url)
-        keys = dict(zip(("key", "secret"), map(unquote, login.split(":", 1)), strict=False)) if login else {}
-        return _open_with_fsspec(scheme, rest, {"config_kwargs": limits, **keys, **options})
-    if scheme not in ("http", "https"):
-        raise MelbookError(f"{source_name(url)}: only http, https, s3, file and data addresses can be read.")
-    if options.keys() - {"headers"}:  # only fsspec knows its other options; with no blocks, it needs no ranges
-        return _open_with_fsspec(scheme, f"{scheme}://{rest}", {"block_size": 0, **options})
-    return http_get(url, options.get("headers") or {}, timeout)
-
-
-def _copy(stream: Any, spool: IO[bytes], name: str) -> None:
-    while chunk := stream.read(1 << 20):
+        chunks = remote_chunks(source, timeout, options)
+    else:
+        chunks = iter(lambda: source.read(1 << 20) or b"", b"")
+    for chunk in chunks:
         if isinstance(chunk, str):
             raise MelbookError(f"{name} was opened as text. Open it with mode 'rb'.")
-        if spool.tell() + len(chunk) > MAX_STREAMED_BYTES:
+        if (size := size + len(chunk)) > MAX_STREAMED_BYTES:
             raise MelbookError(f"{name} is over the limit of {MAX_STREAMED_BYTES >> 30} GiB. Give a local copy.")
-        spool.write(chunk)
-
-
-def _fetch(url: str, spool: IO[bytes], timeout: float, options: dict[str, Any]) -> None:
-    name = source_name(url)
-    try:
-        with _open_remote(url, timeout, options) as stream:
-            _copy(stream, spool, name)
-            if getattr(stream, "length", 0):  # what an HTTP response promised, and did not send
-                raise ConnectionError("the connection dropped")
-    except MelbookError:
-        raise
-    except Exception as error:  # each back end has its own family of errors
-        status, reason = getattr(error, "status", None), getattr(error, "reason", error)
-        if status == 404 or isinstance(error, FileNotFoundError):
-            raise MelbookError(f"{name} is missing: the server has no such file.") from None
-        if isinstance(reason, TimeoutError):
-            raise MelbookError(f"{name} did not answer within {timeout:g} s.") from None
-        cause = f"the server answered {status}" if status else f"{type(error).__name__}: {error}"
-        raise MelbookError(f"Cannot fetch {name}: {cause.replace(url, name)}") from None  # which may quote it
+        yield chunk
 
 
 def _decode_data_uri(header: re.Match[str]) -> bytes:
@@ -120,9 +80,7 @@ def open_source(
 ) -> Iterator[IO[bytes]]:
     """A seekable binary stream at position 0. A caller's file object is read from where it stands, and left open."""
     if isinstance(source, str) and source.lower().startswith("file://"):
-        from urllib.request import url2pathname
-
-        source = url2pathname(urlsplit(source).path)
+        source = _path_of(source)
     if isinstance(source, bytes | bytearray | memoryview):
         yield io.BytesIO(source)
     elif isinstance(source, str) and (header := _DATA_URI.match(source)):
@@ -132,17 +90,31 @@ def open_source(
             yield stream
     elif isinstance(source, str) or hasattr(source, "read"):
         with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
-            if isinstance(source, str):
-                _fetch(source, spool, timeout, storage_options or {})
-            else:
-                _copy(source, spool, source_name(source))
+            for chunk in _chunks(source, timeout, storage_options or {}):
+                spool.write(chunk)
             spool.seek(0)
             yield spool
     else:
         raise MelbookError(f"A source is a path, URL, bytes or a binary file, not {type(source).__name__}.")
 
 
-def fetch_text(source: str | os.PathLike[str]) -> str:
+def local_file(source: PathLike, *, sha256: str | None = None, progress: bool = True) -> Path:
+    """A path as it is, or a copy in the cache of what lies at an address, for readers that cannot use a stream."""
+    url = str(source)
+    if not is_url(source):
+        return Path(source).expanduser()
+    if url.lower().startswith("file://"):
+        return Path(_path_of(url))
+    from melbook.files.remote import cached_path, download
+
+    if url.lower().startswith(("http://", "https://")) or sha256:
+        return download(url, sha256=sha256, progress=progress)
+    with atomic_path(cached_path(url), durable=False) as partial, partial.open("wb") as copy:
+        copy.writelines(_chunks(url, 30.0, {}))
+    return cached_path(url)
+
+
+def fetch_text(source: PathLike) -> str:
     """`read_text` of a path or a URL. A text is fetched each time, since people edit them."""
     if not is_url(source):
         return read_text(source)
