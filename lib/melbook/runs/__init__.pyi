@@ -7,8 +7,7 @@ from .comparing import (
 from .latex import write_latex_table as write_latex_table
 from .listing import list_runs as list_runs, read_history as read_history
 from .record import read_record as read_record
-from .run import Run as Run, start_run as start_run
+from .run import Run as Run, Stage as Stage, start_run as start_run
 from .runner import repeat_run as repeat_run, resume_run as resume_run, run_notebook as run_notebook
-from .stage import Stage as Stage
 from .sweeping import sweep as sweep
 from .timing import median_seconds as median_seconds, peak_bytes as peak_bytes

@@ -10,6 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from filelock import AcquireReturnProxy, FileLock, Timeout
+
 from melbook.errors import MelbookError, check_version
 from melbook.files.commands import command_line
 from melbook.files.reading import read_json
@@ -22,7 +24,13 @@ def _version_1_to_2(record: dict[str, Any]) -> dict[str, Any]:
     return record | {"corpus_rules": 1}
 
 
-MIGRATIONS = [_version_1_to_2]
+def _version_2_to_3(record: dict[str, Any]) -> dict[str, Any]:
+    """A run's rules were those of the release that it began in, so they tell which release its notebook is from."""
+    rest = {key: value for key, value in record.items() if key != "corpus_rules"}
+    return rest | {"program_version": record["corpus_rules"]}
+
+
+MIGRATIONS = [_version_1_to_2, _version_2_to_3]
 """The first takes a record from format version 1 to 2, and so on. Adding one raises the version."""
 RECORD, METRICS_LOG, SOURCE_COPY = "run.json", "metrics.jsonl", "source.ipynb"
 OUTPUT, REPORT = "output.ipynb", "report.html"
@@ -110,10 +118,24 @@ def create_run(name: str, out: PathLike | None, parameters: dict[str, Any], code
         "versions": versions(),
         "git": _git_state(code),
         "training": {},
-        "corpus_rules": 2,
+        "program_version": len(MIGRATIONS) + 1,
     }
     write_json(folder / RECORD, as_stored(record | fields))
     return folder
+
+
+def kernel_lock(folder: Path, patience: float = 0) -> AcquireReturnProxy:
+    """Claim a folder for the process that makes its results, until the `with` block or the process ends."""
+    try:
+        return FileLock(folder / ".kernel.lock", thread_local=False).acquire(timeout=patience)
+    except Timeout:
+        raise MelbookError(f"Another kernel or program is still working in {folder}. Stop it first.") from None
+
+
+def result_files(folder: Path) -> list[Path]:
+    """What the notebook or the function wrote, as against the files that every run has."""
+    own = {folder / name for name in OWN_FILES}
+    return [path for path in folder.rglob("[!.]*") if path.is_file() and path not in own]
 
 
 def read_record(folder: PathLike) -> dict[str, Any]:
@@ -139,7 +161,7 @@ def update_record(folder: Path, **fields: Any) -> dict[str, Any]:
 def close_record(folder: Path, status: str, error: str | None = None) -> dict[str, Any]:
     record = read_record(folder)
     began = datetime.fromisoformat([record["started"], *record["resumed"]][-1])
-    seconds = record["seconds"] + (datetime.now(UTC) - began).total_seconds()
+    seconds = record["seconds"] + ((datetime.now(UTC) - began).total_seconds() if record["status"] == "running" else 0)
     return update_record(folder, status=status, error=error, finished=now(), seconds=round(seconds, 2))
 
 
@@ -151,6 +173,11 @@ def reopen_record(folder: Path) -> None:
 def append_log(folder: Path, row: dict[str, Any]) -> None:
     with (folder / METRICS_LOG).open("a", encoding="utf-8") as log:
         log.write(json.dumps(as_stored(row)) + "\n")
+
+
+def describe_progress(row: dict[str, Any]) -> str:
+    minutes, seconds = divmod(round(row["seconds"]), 60)
+    return f"step {row['step']}, loss {float(row['loss']):.3f}, {minutes}:{seconds:02d} elapsed"
 
 
 def read_log(folder: Path) -> list[dict[str, Any]]:

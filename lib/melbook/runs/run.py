@@ -1,24 +1,75 @@
 """A notebook's handle on its run folder."""
 
+import json
 import os
 import sys
 import warnings
-from collections.abc import Collection, MutableMapping
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from filelock import FileLock, Timeout
 
 from melbook.errors import MelbookError, MelbookWarning
 from melbook.files.commands import as_typed, command_line
-from melbook.files.writing import PathLike
+from melbook.files.writing import PathLike, write_text
 from melbook.runs import record
-from melbook.runs.stage import Stage
 
 if TYPE_CHECKING:
     from melbook.runs.session import Session
 
 _ORPHAN_PATIENCE = 20  # seconds for the kernel of a killed runner to notice, and leave
+
+
+class StageEntry(TypedDict):
+    """What `run.json` holds for a stage. `data` is the batches' fingerprint; `steps` and `plan` come at the end."""
+
+    finished: bool
+    device: str
+    threads: int
+    data: str
+    precision: str
+    steps: NotRequired[int]
+    plan: NotRequired[list[list[int]]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One training within a run, with its own log and checkpoints. `fit` gets one from `Run.next_stage`."""
+
+    folder: Path
+    name: str
+
+    @property
+    def checkpoint_folder(self) -> Path:
+        return self.folder / "checkpoints" / self.name
+
+    def log(self, **row: Any) -> None:
+        """Append a row, which must have a `step`, to the metrics log."""
+        record.append_log(self.folder, {"stage": self.name} | row)
+
+    def history(self) -> list[dict[str, Any]]:
+        """This stage's rows of the metrics log."""
+        return [row for row in record.read_log(self.folder) if row.get("stage") == self.name]
+
+    def rewind(self, step: int) -> None:
+        """Forget this stage's rows after `step`, which a resumed training will log again."""
+        kept = (row for row in record.read_log(self.folder) if row.get("stage") != self.name or row["step"] <= step)
+        write_text(self.folder / record.METRICS_LOG, "".join(json.dumps(row) + "\n" for row in kept))
+
+    def read_entry(self) -> StageEntry | None:
+        """Return what `run.json` records of this training, or None if it has not begun."""
+        return record.read_record(self.folder)["training"].get(self.name)
+
+    def write_entry(self, entry: StageEntry) -> None:
+        stages = record.read_record(self.folder)["training"] | {self.name: entry}
+        record.update_record(self.folder, training=stages, device=entry["device"])
+
+    def replayed_entry(self) -> StageEntry | None:
+        """The same stage's entry in the run that this one repeats, if it repeats one."""
+        return record.read_record(self.folder).get("replay", {}).get(self.name)
 
 
 class Run:
@@ -46,6 +97,11 @@ class Run:
             self._folder, self._lock = folder, FileLock(folder / ".kernel.lock")
             self._lock.acquire()
         return self._folder
+
+    @property
+    def program_version(self) -> int:
+        """The format version that was current when the run's notebook first ran. A resume or a repeat keeps it."""
+        return int(record.read_record(self._folder)["program_version"])
 
     def file(self, name: str) -> Path:
         """Return the path of `name`, such as `figures/mel.png`, in the run folder, and make its parent folder."""
@@ -100,7 +156,7 @@ class Run:
         metrics: dict[str, Any] = record.read_record(folder)["metrics"]
         return metrics
 
-    def next_stage(self, name: str, *, changes: Collection[object] = ()) -> Stage:
+    def next_stage(self, name: str, *, parts: Collection[object] = (), setup: object = None) -> Stage:
         """A handle on one more training: `name`, then `name-2`. A notebook run again from the top gets the same.
 
         `changes` are the objects that the training alters in place, which a live kernel has to keep track of.
@@ -108,7 +164,7 @@ class Run:
         if self._session and self._session.now:
             self._session.make_room()
             self._stage_names = self._session.run.stage_names()
-            self._session.note_training(name, changes)
+            self._session.note_training(name, parts)
         self._stage_names.append(name)
         number = self._stage_names.count(name)
         return Stage(self.folder, name if number == 1 else f"{name}-{number}")
@@ -132,7 +188,7 @@ def corpus_rules() -> int:
     """The revision of the rules by which this process's run reads and splits a corpus. An older run keeps its own."""
     if _current is None or not (_current._folder / record.RECORD).exists():
         return 2
-    return int(record.read_record(_current._folder)["corpus_rules"])
+    return min(2, int(record.read_record(_current._folder)["program_version"]))
 
 
 def _start_in_kernel(shell: Any, name: str, namespace: MutableMapping[str, Any], out: PathLike | None) -> Run:
@@ -177,3 +233,50 @@ def start_run(name: str, namespace: MutableMapping[str, Any] | None = None, *, o
     except Timeout:
         raise MelbookError(f"Another kernel is still working in {_current._folder}. Stop it first.") from None
     return _current
+
+
+def _carry_on(folder: Path, name: str, parameters: dict[str, Any]) -> None:
+    """Reopen a run that `new_run` began. One that has made nothing yet takes any parameters."""
+    stored, remedy = record.read_record(folder), "Name a new folder with out."
+    if stored["status"] == "completed":
+        raise MelbookError(f"{folder} holds a finished result, which stays as it is. {remedy}")
+    if not stored.get("from_python") or stored["notebook"] != name:
+        command = command_line("melbook", "run", "--resume", folder)
+        raise MelbookError(f"{folder} holds a stopped run of {stored['notebook']}. {remedy} To finish it: {command}")
+    before, now = stored["parameters"], record.as_stored(parameters)
+    changed = [key for key in before | now if before.get(key) != now.get(key)]
+    if changed and (stored["metrics"] or record.result_files(folder)):
+        raise MelbookError(
+            f"{folder} holds a stopped run in which {changed[0]} is {before.get(changed[0])!r}, and not "
+            f"{now.get(changed[0])!r}. Give the same to carry on with it. Or name a new folder with out."
+        )
+    if changed:
+        record.update_record(folder, parameters=now, given=list(now), inputs={})
+    record.reopen_record(folder)
+
+
+@contextmanager
+def new_run(name: str, out: PathLike | None, parameters: Mapping[str, Any]) -> Iterator[Run]:
+    """A run for one call of a function, which has nothing to do with the run of any notebook that makes the call.
+
+    It is marked completed, failed or interrupted when the block ends. `out` is its folder, by default under `runs/`.
+    If that holds a stopped run with the same `parameters`, a training carries on from its checkpoint.
+    """
+    is_new = out is None or not (Path(out).expanduser() / record.RECORD).exists()
+    made = record.create_run(name, out, dict(parameters), Path.cwd(), from_python=True) if is_new else None
+    run = Run(made or Path(str(out)).expanduser(), managed=True)
+    with record.kernel_lock(run.folder):
+        if not is_new:
+            _carry_on(run.folder, name, dict(parameters))
+        try:
+            yield run
+        except KeyboardInterrupt as stop:
+            record.close_record(run.folder, "interrupted")
+            note = f"Stopped and saved. To carry on, make the same call with out={str(run.folder)!r}."
+            stop.add_note(note)
+            stop._render_traceback_ = lambda: [note]  # type: ignore[attr-defined]  # IPython shows only this
+            raise
+        except BaseException as error:
+            record.close_record(run.folder, "failed", f"{type(error).__name__}: {error}")
+            raise
+        record.close_record(run.folder, "completed")

@@ -75,7 +75,7 @@ def _notebook_that_ran(folder: Path, stored: dict[str, Any]) -> Notebook:
     current = read_notebook(stored["notebook"])
     earlier = sorted(bundled("data/earlier_notebooks").glob("*/*.ipynb"), reverse=True)
     candidates = [current, *(read_notebook(path) for path in earlier if path.stem == stored["notebook"])]
-    if stored["corpus_rules"] == 1:  # the run is older than the current notebook, whose first cells may be the same
+    if stored["program_version"] == 1:  # the run is older than the current notebook, whose first cells may be the same
         candidates.reverse()
     for notebook in candidates:
         if set(stored.get("cells_run", ())) <= set(code_digests(notebook.content)):
@@ -125,7 +125,7 @@ def repeat_run(
         given.pop("steps", None)  # which would override it
     replay = {} if {"minutes", "steps"} & set(parameters) else finished
     fields = {"like": Path(like).absolute(), "replay": replay, "working_folder": stored["working_folder"]}
-    fields |= {"corpus_rules": stored["corpus_rules"], "notebook_file": stored.get("notebook_file")}
+    fields |= {"program_version": stored["program_version"], "notebook_file": stored.get("notebook_file")}
     urls = record.as_stored(with_secrets(parameters))
     changed = parameters.keys() - {key for key, url in urls.items() if url == stored["parameters"].get(key)}
     fields["inputs"] = {name: entry for name, entry in stored.get("inputs", {}).items() if name not in changed}

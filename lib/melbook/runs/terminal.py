@@ -10,15 +10,10 @@ from typing import Any, Self
 from tqdm import tqdm
 
 from melbook.runs.credentials import shareable_text
-from melbook.runs.record import METRICS_LOG, parse_log
+from melbook.runs.record import METRICS_LOG, describe_progress, parse_log
 
 _SECONDS_BETWEEN_LINES = 10  # when the output is a file or a pipe, where a bar cannot redraw
 _CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
-
-
-def describe_progress(row: dict[str, Any]) -> str:
-    minutes, seconds = divmod(round(row["seconds"]), 60)
-    return f"step {row['step']}, loss {float(row['loss']):.3f}, {minutes}:{seconds:02d} elapsed"
 
 
 class Terminal:

@@ -14,9 +14,8 @@ from melbook.checkpoint.saving import capture_random_state, restore_random_state
 from melbook.errors import MelbookError, check_positive, check_range, warn
 from melbook.plot.display import Live
 from melbook.runs import record
-from melbook.runs.run import Run
-from melbook.runs.stage import StageEntry
-from melbook.runs.terminal import describe_progress
+from melbook.runs.run import Run, StageEntry
+from melbook.runs.signals import catching_stop_signals
 from melbook.training.budget import Budget
 from melbook.training.devices import choose_device, mixed_precision
 from melbook.training.launch import Cluster, train_in_processes
@@ -62,7 +61,7 @@ class _Watcher:
         if self.kept:
             self._log(row)
         if row["progress"] >= 1 or time.monotonic() - self.shown_at > 1:
-            self.bar.progress(row["progress"], describe_progress(row))
+            self.bar.progress(row["progress"], record.describe_progress(row))
             self.shown_at = time.monotonic()
         if self.next_look <= row["progress"] < 1:
             # Closer together at the start, where most changes.
@@ -157,7 +156,9 @@ def fit(
     with ExitStack() as scratch:
         is_kept = run is not None
         run = run or Run(record.create_run(name, scratch.enter_context(tempfile.TemporaryDirectory()), {}, Path.cwd()))
-        stage = run.next_stage(name, changes=list(model.modules()))
+        shapes = {key: value.shape for key, value in model.named_parameters()}
+        setup = (shapes, model.learning_rate, batches.fingerprint, steps, minutes, seed)
+        stage = run.next_stage(name, parts=list(model.modules()), setup=setup)
         replayed = stage.replayed_entry()
         if replayed and replayed["data"] != batches.fingerprint:
             warn(f"The data differs from that of {record.read_record(run.folder)['like']}, so the weights will too.")
@@ -177,6 +178,7 @@ def fit(
             train_in_processes(job, cluster, watcher, is_kept)
         else:
             Loop(job, Ranks(), watcher).train()
+        scratch.enter_context(catching_stop_signals())  # too late to stop: the caller is about to save the result
         final = job.checkpoints.latest()
         assert final is not None
         load_model(model.to(chosen).eval(), final.weights, final.metadata)

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from melbook.checkpoint.saving import CheckpointFolder, capture_random_state, plain_extra_state, restore_random_state
 from melbook.errors import MelbookError
+from melbook.runs.run import Stage
 from melbook.runs.signals import catching_stop_signals
-from melbook.runs.stage import Stage
 from melbook.training.budget import Budget
 from melbook.training.devices import seed_everything, training_settings
 from melbook.training.ranks import Ranks
@@ -58,7 +58,7 @@ class Loop:
         self.logged_at = self.saved_at = self.amount_logged = 0.0
 
     def train(self) -> None:
-        """Until the budget is spent. On Ctrl-C or SIGTERM, it saves and raises KeyboardInterrupt."""
+        """Until the budget is spent. On Ctrl-C or SIGTERM before the last step, it saves and raises KeyboardInterrupt."""
         job = self.job
         with training_settings(job.device, job.threads, job.deterministic), catching_stop_signals() as stop_signals:
             seed_everything(job.seed)
@@ -73,7 +73,7 @@ class Loop:
                 saving = bool(stopping) or finished or self.elapsed - self.saved_at >= job.checkpoint_seconds
                 if saving or self.step % _LOG_EVERY == 0 or self.elapsed - self.logged_at >= _LOG_EVERY_SECONDS:
                     self._report(saving)
-                if stopping:
+                if stopping and not finished:
                     raise KeyboardInterrupt
 
     def _take_step(self) -> None:

@@ -1,0 +1,86 @@
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+
+from melbook import MelbookError
+from melbook.runs import Run, read_record
+from melbook.runs.record import create_run
+from melbook.runs.run import new_run
+from melbook.training import RandomBatches, Trainable, fit
+
+
+def test_stages_share_a_folder_and_keep_to_their_own_rows_and_entries():
+    run = Run(create_run("a", "run", {}, Path.cwd()))
+    first, second = run.next_stage("training"), run.next_stage("training")
+    assert second.checkpoint_folder == run.folder / "checkpoints/training-2"
+    for step in (1, 2):
+        first.log(step=step), second.log(step=step), run.log(note=step)
+    first.rewind(1)
+    assert first.history() == [{"stage": "training", "step": 1}]
+    assert len(second.history()) == 2 and len(run.history()) == 5
+
+    entry = {"finished": False, "device": "cpu", "threads": 1, "data": "x", "precision": "float32"}
+    first.write_entry(entry)
+    assert Run("run").next_stage("training").read_entry() == entry and second.read_entry() is None
+    assert read_record("run")["training"] == {"training": entry}
+
+
+class Guess(Trainable):
+    def __init__(self, stop_at):
+        super().__init__()
+        self.number, self.stop_at = torch.nn.Parameter(torch.zeros(())), stop_at
+
+    def begin_step(self, step):
+        if step == self.stop_at and self.training:
+            signal.raise_signal(signal.SIGINT)
+
+    def forward(self, batch):
+        return {"error": (self.number - batch).square().mean()}
+
+
+class Numbers(RandomBatches):
+    def load(self, indices):
+        return torch.tensor(indices).float()
+
+
+def guess(out, steps=6, stop_at=None):
+    with new_run("guess", out, {"steps": steps}) as run:
+        model = Guess(stop_at)
+        fit(model, Numbers(8, 2), run=run, steps=steps, device="cpu")
+        run.record(number=model.number.item())
+    return read_record(run.folder)
+
+
+def test_a_functions_run_carries_on_after_a_stop_and_is_then_left_alone():
+    with pytest.raises(KeyboardInterrupt):
+        guess("o", stop_at=2)
+    with pytest.raises(MelbookError, match="steps is 6, and not 7"):
+        guess("o", steps=7)
+    assert read_record("o")["status"] == "interrupted"
+    ended = guess("o")
+    assert (ended["status"], ended["metrics"]) == ("completed", guess(None)["metrics"])
+    assert [row["step"] for row in Run("o").history()] == [3, 6]
+    with pytest.raises(MelbookError, match="finished result"):
+        guess("o")
+    assert read_record("o") == ended
+
+
+def test_a_stop_at_the_last_step_still_gives_the_result():
+    assert guess("stopped", stop_at=5)["metrics"] == guess("whole")["metrics"]
+
+
+def test_a_call_that_failed_before_making_anything_can_be_mended():
+    with pytest.raises(MelbookError, match="steps must be"):
+        guess("o", steps=0)
+    assert read_record("o")["status"] == "failed" and "steps must be" in read_record("o")["error"]
+    assert guess("o", steps=1)["parameters"] == {"steps": 1}
+
+
+def test_a_function_keeps_out_of_other_runs():
+    create_run("guess", "notebooks", {"steps": 6}, Path.cwd())
+    with pytest.raises(MelbookError, match="--resume"):
+        guess("notebooks")
+    with new_run("guess", "busy", {"steps": 6}), pytest.raises(MelbookError, match="still working"):
+        guess("busy")
