@@ -79,7 +79,7 @@ def diff_checkpoints(
     each tensor's change relative to its norm, which `melbook.plot.plot_drift` draws. `key` picks the model in files
     that hold several, and `prefix` is taken off the keys of whichever file has it.
     """
-    ours, theirs = read_together([first, second], key, prefix)
+    ours, theirs = (each.scaled() for each in read_together([first, second], key, prefix))
     if key is None and (others := other_models(ours)):
         warn(
             f"{ours.path} also holds {printable(first_few(others))}. To compare that, name it: "

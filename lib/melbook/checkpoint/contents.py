@@ -1,6 +1,7 @@
 """A checkpoint, whoever wrote it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from melbook.checkpoint.dialects import OwnNames, is_model, is_optimizer
+from melbook.checkpoint.scales import with_scales
 from melbook.checkpoint.stored import StoredTensor, loaded, stored_tensors
 
 TRAINING_STATE = ("optimizer", "scheduler", "random_state")
@@ -49,8 +51,12 @@ class Checkpoint:
 
     @cached_property
     def weights(self) -> dict[str, Tensor]:
-        """The model's state dict, on the CPU."""
-        return {name: tensor.load() for name, tensor in self.tensors.items()}
+        """The model's state dict, on the CPU. 8-bit weights that have a scale are multiplied by it."""
+        return loaded(self.scaled().tensors)
+
+    def scaled(self, but: Collection[str] = ()) -> "Checkpoint":
+        """Return a copy in whose `tensors` each scale is folded into its 8-bit weight, unless `but` names that."""
+        return replace(self, tensors=with_scales(self.tensors, self.path, but))
 
     @cached_property
     def metadata(self) -> dict[Any, Any]:

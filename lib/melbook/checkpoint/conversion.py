@@ -150,7 +150,8 @@ def convert_checkpoint(
     check_choice("to", to, TARGETS)
     protect_inputs(out, *files_of(checkpoint))
     fields = _without(checkpoint, training_state(checkpoint) * strip_optimizer + other_models(checkpoint) * bool(key))
-    return _write(checkpoint, to_half(checkpoint.weights) if fp16 else checkpoint.weights, fields, out, to)
+    weights = to_half(checkpoint.weights) if fp16 else loaded(checkpoint.tensors)  # a plain copy keeps its 8 bits
+    return _write(checkpoint, weights, fields, out, to)
 
 
 def _keys_like(last: Checkpoint, other: Checkpoint) -> dict[str, str]:
@@ -197,7 +198,7 @@ def average_checkpoints(
             f"weights needs {len(sources)} numbers, none negative and not all zero. "
             "`melbook checkpoint average` takes --weight once for each file."
         )
-    checkpoints = read_together(sources, key, prefix)
+    checkpoints = [each.scaled() for each in read_together(sources, key, prefix)]
     protect_inputs(out, *files_of(*checkpoints))
     last = checkpoints[-1]
     names = [_keys_like(last, checkpoint) for checkpoint in checkpoints]

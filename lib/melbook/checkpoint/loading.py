@@ -8,11 +8,12 @@ from typing import Any
 from torch import Tensor, nn
 
 from melbook.checkpoint.contents import Checkpoint
-from melbook.checkpoint.keys import likely_renamings, match_keys, unwrapped_name
+from melbook.checkpoint.keys import bare_name, likely_renamings, match_keys, unwrapped_name
 from melbook.checkpoint.prefixes import likely_prefixes
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.releases import weights_source
 from melbook.checkpoint.saving import capture_random_state, on_device_of, plain_extra_state, restore_random_state
+from melbook.checkpoint.scales import is_eight_bit
 from melbook.checkpoint.shards import shard_note
 from melbook.checkpoint.text_report import TextReport, printable
 from melbook.errors import MelbookError, first_few
@@ -178,15 +179,18 @@ def load_checkpoint(
     state = model.state_dict()
     if lazy := [name for name, value in state.items() if nn.parameter.is_lazy(value)]:
         raise MelbookError(f"The model's {first_few(lazy)} has no shape yet. Run one batch through it, then load.")
+    own = {bare_name(name) for name, value in state.items() if isinstance(value, Tensor) and is_eight_bit(value)}
+    checkpoint = checkpoint.scaled(but=own)  # a layer with 8-bit weights of its own takes the scale as it is
     # Extra state may be None in a new module, and a tensor in a trained one.
-    state.update({name: checkpoint.weights[name] for name in plain_extra_state(state) if name in checkpoint.tensors})
+    extra_state = plain_extra_state(state).keys() & checkpoint.tensors.keys()
+    state.update({name: checkpoint.tensors[name].load() for name in extra_state})
     tensors = {name: value for name, value in state.items() if isinstance(value, Tensor)}
     report, matches = _compare(checkpoint, model, tensors)
     report = replace(report, missing=report.missing + _fill_extra_state(checkpoint, state, state.keys() - tensors))
     if not report.loaded or (report.problems() and not partial):
         misfit = f"{checkpoint.path} does not fit the model, so nothing was loaded. {' '.join(report.problems())}"
         raise MisfitError(misfit, _remedy(report, tensors))
-    state.update({name: checkpoint.weights[matches[name]] for name in report.loaded})
+    state.update({name: checkpoint.tensors[matches[name]].load() for name in report.loaded})
     holders = {
         name: holder for name, holder in (("optimizer", optimizer), ("scheduler", scheduler)) if holder is not None
     }
