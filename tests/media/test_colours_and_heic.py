@@ -153,7 +153,9 @@ def test_a_folder_of_heics_is_stylised_and_a_cut_one_is_reported():
     np.testing.assert_allclose(middles(read_image("out/IMG_1.HEIC.png")), COLOURS, atol=3)
 
 
-def test_a_heic_in_hdr_is_a_note():
-    save_heic(Image.fromarray(BLOCKS), "a.heic", color_primaries=9, transfer_characteristics=16)
-    with pytest.warns(MelbookWarning, match="HDR"):
-        read_image("a.heic", srgb=True)
+def test_a_heic_in_hdr_is_mapped_to_srgb():
+    grey = Image.new("RGB", (16, 16), (130, 130, 130))  # 0.508 of PQ's range is 100 nits
+    save_heic(grey, "a.heic", color_primaries=9, transfer_characteristics=16)
+    np.testing.assert_allclose(
+        read_image("a.heic", srgb=True), 255 * (1.055 * (100 / 203) ** (1 / 2.4) - 0.055), atol=3
+    )

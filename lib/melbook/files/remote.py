@@ -54,9 +54,7 @@ def _cause(error: Exception, timeout: float) -> str:
         requests.ConnectionError: "the server cannot be reached",
         requests.RequestException: type(error).__name__,
     }
-    return next(
-        (cause for kind, cause in causes.items() if isinstance(error, kind)), f"{type(error).__name__}: {error}"
-    )
+    return next((cause for kind, cause in causes.items() if isinstance(error, kind)), str(error) or repr(error))
 
 
 def _through_fsspec(scheme: str, path: str, options: dict[str, Any]) -> Iterator[bytes]:

@@ -12,21 +12,22 @@ from tqdm.auto import tqdm
 
 from melbook.errors import MelbookError, warn
 from melbook.files.writing import atomic_path
-from melbook.media.colour_profiles import to_srgb
+from melbook.media.colour_profiles import is_hdr_or_wide, to_srgb
 from melbook.media.ffmpeg import open_container, seeks_exactly
 from melbook.media.images import profile_to_keep
-from melbook.media.video import check_whole, picture_track, upright_pixels
+from melbook.media.video import check_whole, colour_tags, picture_track, shown_pixels
 
 Change = Callable[[np.ndarray], np.ndarray]
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 ANIMATIONS = {".gif": "GIF", ".webp": "WEBP", ".png": "PNG"}
 MAX_ANIMATION_PIXELS = 500_000_000
+_SRGB_TAGS = 1, 13
 _MP4_SOUND, _PCM = ("aac", "mp3", "mp3float", "ac3", "eac3", "alac"), ("pcm_s16le", "pcm_s24le", "pcm_f32le")
-_COPIED_SOUND = {
-    "webm": ("opus", "vorbis"),
-    "mp4": _MP4_SOUND,
-    "mov": (*_MP4_SOUND, *_PCM, "pcm_s16be", "pcm_s24be"),
-    "matroska": (*_MP4_SOUND, *_PCM, "opus", "vorbis", "flac", "dca"),
+_COPIED = {
+    "webm": ("opus", "vorbis", "webvtt"),
+    "mp4": (*_MP4_SOUND, "mov_text"),
+    "mov": (*_MP4_SOUND, *_PCM, "pcm_s16be", "pcm_s24be", "mov_text"),
+    "matroska": (*_MP4_SOUND, *_PCM, "opus", "vorbis", "flac", "dca", "srt", "ssa", "webvtt", "dvdsub", "pgssub"),
 }
 
 
@@ -58,11 +59,11 @@ def map_animation(image: Image.Image, name: str, out: Path, change: Change, star
         frames[0].save(partial, kind, save_all=True, append_images=frames[1:], duration=durations, **options)
 
 
-class _Sound:
-    """Copies a track's packets where the container takes its codec, and encodes it again otherwise."""
+class _Track:
+    """Copies sound or subtitles where the container takes their codec, and encodes other sound again."""
 
     def __init__(self, output: Any, track: Any, kind: str, name: str) -> None:
-        self.copies = track.codec_context.name in _COPIED_SOUND[kind]
+        self.copies = track.codec_context.name in _COPIED[kind]
         if self.copies:
             self.stream = output.add_stream_from_template(track)
         else:
@@ -70,6 +71,7 @@ class _Sound:
                 warn(f"{name}: {kind} cannot hold its sound as it is, so its {track.channels} channels become two.")
             layout = "mono" if track.channels == 1 else "stereo"
             self.stream = output.add_stream("libopus" if kind == "webm" else "aac", rate=48_000, layout=layout)
+        self.stream.metadata.update({key: track.metadata[key] for key in track.metadata.keys() & {"language", "title"}})
 
     def packets(self, packet: Any, start: float, end: float, whole: bool) -> Iterator[Any]:
         for item in [packet] if self.copies else packet.decode():
@@ -91,6 +93,8 @@ class _Pictures:
         self.stream = output.add_stream(codec, rate=track.guessed_rate or 25, options=options)
         self.stream.time_base = self.stream.codec_context.time_base = Fraction(1, 90_000)
         self.stream.codec_context.colorspace = 6  # BT.601, which the conversion from RGB uses
+        tags = _SRGB_TAGS if is_hdr_or_wide(*colour_tags(track)) else colour_tags(track)
+        self.stream.codec_context.color_primaries, self.stream.codec_context.color_trc = tags
         self._aspect, self._durations, self.count = track.sample_aspect_ratio, {}, 0  # type: ignore[var-annotated]
 
     def encode(self, pixels: np.ndarray, time: float, duration: float, turned: bool) -> Iterator[Any]:
@@ -135,23 +139,25 @@ class _Clock:
 
 def _transcode(source: Any, output: Any, name: str, kind: str, change: Change, start: float, end: float) -> None:
     track = picture_track(source, name)
-    if others := [each.type for each in source.streams if each.type == "subtitle"]:
-        warn(f"{name}: its {len(others)} subtitle track(s) are left out.")
+    subtitles = [each for each in source.streams.subtitles if getattr(each.codec_context, "name", "") in _COPIED[kind]]
+    if len(subtitles) < len(source.streams.subtitles):
+        warn(f"{name} has subtitles that {kind} cannot hold. To keep them, give the output the input's ending.")
     pictures, clock = _Pictures(output, track, kind), _Clock(source, track)
-    sounds = {each.index: _Sound(output, each, kind, name) for each in source.streams.audio}
+    carried = [*source.streams.audio, *subtitles]
+    others = {each.index: _Track(output, each, kind, name) for each in carried}
     origin, whole = max(0, source.start_time or 0) / 1e6, start == 0 and end == np.inf
     first, last = origin + start, origin + end
     if start > 0 and seeks_exactly(source):
         source.seek(int(first / track.time_base), stream=track)
     waiting: list[Any] = []  # the file's header needs the first picture's size, and sound may come before it
     with tqdm(desc=Path(name).name, total=track.frames or None if whole else None, unit="frame", delay=1) as bar:
-        for packet in source.demux(track, *source.streams.audio):
-            if packet.stream.index in sounds:
-                waiting += sounds[packet.stream.index].packets(packet, first, last, whole)
+        for packet in source.demux(track, *carried):
+            if packet.stream.index in others:
+                waiting += others[packet.stream.index].packets(packet, first, last, whole)
             else:
                 for frame, time, duration in clock.frames(packet):
                     if first - 1e-6 <= time < last - 1e-6:
-                        pixels, turned = change(upright_pixels(frame)), frame.rotation % 180 != 0
+                        pixels, turned = change(shown_pixels(frame, track, name)), frame.rotation % 180 != 0
                         waiting += pictures.encode(pixels, max(0, time - first), duration, turned)
                         bar.update()
             if pictures.count:
@@ -164,12 +170,12 @@ def _transcode(source: Any, output: Any, name: str, kind: str, change: Change, s
                 check_whole(source, track, clock.seen - origin, name)
     if not pictures.count:
         raise MelbookError(f"{name} has no frames from {start:g} s on.")
-    rest = (each for sound in sounds.values() if not sound.copies for each in sound.stream.encode())
+    rest = (each for other in others.values() if not other.copies for each in other.stream.encode())
     output.mux([*pictures.timed(pictures.stream.encode()), *rest])
 
 
 def map_video(stream: IO[bytes], name: str, out: Path, change: Change, start: float, end: float) -> None:
-    """One frame at a time. A rotated video comes out with its frames upright. `out` appears only once it is whole."""
+    """One frame at a time. The frames come out upright and in sRGB. `out` appears only once it is whole."""
     import av
 
     kind = CONTAINERS.get(out.suffix.lower())

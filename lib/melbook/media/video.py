@@ -1,14 +1,16 @@
 """Frames from a video."""
 
 import bisect
+import struct
 from typing import Any
 
 import numpy as np
 
 from melbook.errors import MelbookError, check_positive
 from melbook.files.sources import Source, open_source, source_name
+from melbook.media.colour_profiles import is_hdr_or_wide, tagged_to_srgb, to_srgb
 from melbook.media.ffmpeg import declared_seconds, open_container, seeks_exactly
-from melbook.media.images import MAX_PIXELS, at_most
+from melbook.media.images import MAX_PIXELS, at_most, on_white
 
 
 def picture_track(container: Any, name: str) -> Any:
@@ -23,8 +25,34 @@ def picture_track(container: Any, name: str) -> Any:
     return tracks[0]
 
 
-def upright_pixels(frame: Any) -> np.ndarray:
-    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)).copy()
+def _side_data(frame: Any, kind: str) -> bytes | None:
+    from av.sidedata.sidedata import SideDataContainer
+
+    # frame.side_data would tie the frame in a cycle, and keep its pixels until the collector next runs.
+    return next((bytes(each) for each in SideDataContainer(frame) if each.type.name == kind), None)
+
+
+def colour_tags(track: Any) -> tuple[int, int]:
+    return track.codec_context.color_primaries, track.codec_context.color_trc
+
+
+def shown_pixels(frame: Any, track: Any, name: str) -> np.ndarray:
+    """A frame as a player shows it on an ordinary screen: turned, mirrored, in sRGB, and with transparency on white."""
+    if profile := _side_data(frame, "ICC_PROFILE"):
+        image = frame.to_image()
+        image.info["icc_profile"] = profile
+        pixels = to_srgb(np.asarray(image), image, name)
+    elif is_hdr_or_wide(*colour_tags(track)):
+        pixels = tagged_to_srgb(frame.to_ndarray(format="rgb48le"), *colour_tags(track))
+    else:
+        pixels = frame.to_ndarray(format="rgb24")
+    if any(component.is_alpha for component in frame.format.components):
+        pixels = on_white(np.dstack([pixels, frame.to_ndarray(format="rgba")[..., 3]]))
+    # The display matrix takes the pixel at (x, y) to (a x + c y, b x + d y).
+    matrix = _side_data(frame, "DISPLAYMATRIX")
+    a, b, _, c, d = struct.unpack_from("5i", matrix) if matrix else (1, 0, 0, 0, 1)
+    pixels, across, down = (pixels.swapaxes(0, 1), c, b) if abs(b) > abs(a) else (pixels, a, d)
+    return pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1].copy()
 
 
 def check_whole(container: Any, track: Any, seconds_seen: float, name: str) -> None:
@@ -61,7 +89,7 @@ def read_frames(
     timeout: float = 30.0,
     storage_options: dict[str, Any] | None = None,
 ) -> np.ndarray:
-    """Read `count` frames from a video, in time order, as upright RGB `uint8` `(count, height, width, 3)`.
+    """Read `count` frames from a video, in time order, as upright sRGB `uint8` `(count, height, width, 3)`.
 
     The video, or its part from `start` to `end` seconds, is cut into `count` equal stretches. Each gives its middle
     frame, or a random one if `seed` is given. A video with too few frames repeats some. `side` shrinks larger frames
@@ -95,7 +123,7 @@ def read_frames(
                     position = bisect.bisect_left(stamps, frame.pts) if can_seek else position + 1
                 if frame is None or position < place - 2:
                     raise MelbookError(f"{name} is cut off or damaged: frame {place} cannot be decoded.")
-                frames.append(at_most(upright_pixels(frame), side))
+                frames.append(at_most(shown_pixels(frame, track, name), side))
     if len({each.shape for each in frames}) > 1:
         raise MelbookError(f"{name} changes size part-way, so its frames cannot be stacked.")
     return np.stack(frames)
