@@ -31,12 +31,11 @@ def _lines(path: str) -> dict[int, str]:
 
 
 def _check_folder(out: Path, wanted: Collection[Path]) -> None:
-    from melbook.media.audio import is_own_wav
     from melbook.media.kinds import kind_of
 
     if kind_of(out.name) == "audio":
         raise MelbookError(f"With --file, --out is a folder for one WAV per line, not a file such as {out}.")
-    if others := sorted(path for path in out.glob("*.wav") if path not in wanted or not is_own_wav(path)):
+    if others := sorted(path for path in out.glob("*.wav") if path not in wanted):
         raise MelbookError(f"{out} holds other audio ({others[0].name}), to be kept apart. Name a new folder.")
 
 
@@ -111,6 +110,7 @@ def _show_document(voice: "Voice", document: "Document") -> None:
 @click.option(
     "--out", type=path_to_write, metavar="PATH", help="An audio file for TEXT or --document; a folder for --file."
 )
+@click.option("--force", is_flag=True, help="Replace a file at --out even if melbook did not make it.")
 @click.option("--show", is_flag=True, help="Print the words and sounds that it would say, and write no audio.")
 @click.option("--lexicon", metavar="FILE", help="Words with their respellings or IPA.")
 @click.option("--speed", default=1.0, show_default=True, help="From 0.25 to 4; 2 is twice as fast.")
@@ -126,6 +126,7 @@ def speak(
     lines_file: str | None,
     document_file: str | None,
     out: Path | None,
+    force: bool,
     show: bool,
     lexicon: str | None,
     vocoder: str | None,
@@ -139,7 +140,7 @@ def speak(
     if out is None and not show:
         raise MelbookError("Give --out, to say where the audio goes, or --show, to print what would be said.")
 
-    from melbook.media.audio_writer import audio_format
+    from melbook.media.audio_writer import audio_format, protect_recording
     from melbook.text.blocks import read_document
 
     # Whatever can be refused without the voice comes first, since loading it takes seconds.
@@ -153,6 +154,8 @@ def speak(
             _check_folder(out, jobs)
         else:
             audio_format(out)
+        for path in () if force else jobs:
+            protect_recording(path, "add --force to replace it")
     document = None if document_file is None else read_document(document_file)
 
     from melbook.speech.documents import record_document

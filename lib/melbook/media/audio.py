@@ -1,18 +1,16 @@
 """Sound in memory."""
 
 import base64
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import soundfile
 import soxr
 
 from melbook.errors import MelbookError, check_choice, check_positive, counted
 from melbook.files.writing import PathLike
-from melbook.media.audio_writer import MAKER, write_pieces
+from melbook.media.audio_writer import write_pieces
 
 _LONGEST_PLAYER = 600  # seconds; a notebook holds the sound of each of its players
 
@@ -91,13 +89,6 @@ class Audio:
             return Audio(np.pad(self.samples, ((0, 0), (0, wanted - frames))), self.sample_rate), frames
         start = 0 if seed is None else int(np.random.default_rng(seed).integers(frames - wanted + 1))
         return Audio(self.samples[:, start : start + wanted], self.sample_rate), wanted
-
-
-def is_own_wav(path: PathLike) -> bool:
-    """Whether `write_audio` made this file, so that replacing it loses no recording."""
-    with suppress(soundfile.LibsndfileError), soundfile.SoundFile(path) as sound:
-        return bool(sound.software.startswith(MAKER))
-    return False
 
 
 def write_audio(path: PathLike, audio: Audio) -> None:

@@ -169,7 +169,8 @@ def record_document(
             raise MelbookError(f"{document.name} has nothing that this voice can say. Line {block.line}: {reason}")
         rate = say(first.text).audio.sample_rate  # a trial, which also refuses a wrong speaker, speed or pitch
         characters, notes = _survey(voice, document)
-        check_room(out, characters / _FAST_CHARACTERS_PER_SECOND / speed * rate, rate)
+        if audio_format(out) == "wav":
+            check_room(characters / _FAST_CHARACTERS_PER_SECOND / speed * rate, rate)
         for note in notes:
             warn(note)
         with tqdm(total=characters, unit="char", unit_scale=True, delay=1, mininterval=1, disable=not progress) as bar:
