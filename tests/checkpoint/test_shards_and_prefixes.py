@@ -186,13 +186,3 @@ def test_shards_come_from_s3(monkeypatch):
         monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": address, "skip_instance_cache": True})
         monkeypatch.setenv("AWS_ENDPOINT_URL", address)
         assert same_weights(read_checkpoint(f"s3://dummy:dummy@{INDEX.as_posix()}").weights, model)
-
-
-def test_a_bad_download_is_fetched_afresh_once_its_copy_is_deleted():
-    Path("a.pt").write_text("not there yet")
-    with serving(SimpleHTTPRequestHandler) as address:
-        with pytest.raises(MelbookError, match="first delete its copy in") as refusal:
-            read_checkpoint(f"{address}/a.pt")
-        torch.save(network().state_dict(), "a.pt")
-        shutil.rmtree(str(refusal.value).rpartition(" its copy in ")[2])
-        assert len(read_checkpoint(f"{address}/a.pt").tensors) == 4

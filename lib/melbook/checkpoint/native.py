@@ -5,18 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 import xxhash
 from torch import Tensor
 
 from melbook.checkpoint import values
-from melbook.checkpoint.contents import Checkpoint
-from melbook.checkpoint.safetensors_file import storable, write_safetensors
-from melbook.checkpoint.stored import StoredTensor, damaged
+from melbook.checkpoint.safetensors_file import is_safetensors, read_safetensors, storable, write_safetensors
+from melbook.checkpoint.stored import StoredTensor, damaged, loaded
 from melbook.errors import MelbookError, check_version
-from melbook.files.reading import parse_json
+from melbook.files.reading import open_file, parse_json
 from melbook.files.writing import PathLike
 
 Fields = dict[str, Any]
@@ -28,6 +27,15 @@ VERSIONS = {"checkpoint": 1, "voice": 3, "vocoder": 1, "generator": 1}
 """The version in which each kind is written. The module that defines a kind's fields keeps its migrations."""
 CHECKPOINT_MIGRATIONS: list[Migration[dict[str, StoredTensor]]] = []
 _CONTENTS, _CHECKSUM = "melbook", "melbook_checksum"
+
+
+class Native(NamedTuple):
+    """What one of melbook's own files holds, with its tensors still unread."""
+
+    kind: str
+    version: int
+    fields: Fields
+    tensors: dict[str, StoredTensor]
 
 
 def migrate(
@@ -77,7 +85,7 @@ def _load_checked(path: Path, name: str, tensor: StoredTensor, checksum: str) ->
     return data
 
 
-def read_native(path: Path, tensors: Mapping[str, StoredTensor], metadata: Mapping[str, str]) -> Checkpoint:
+def read_native(path: Path, tensors: Mapping[str, StoredTensor], metadata: Mapping[str, str]) -> Native:
     """The header is checked now, and each tensor when it is read. Any kind but `checkpoint` is left unmigrated."""
     if metadata.get(_CHECKSUM) != _header_checksum(metadata, tensors):
         raise damaged(path, "its header does not match its checksum")
@@ -95,8 +103,28 @@ def read_native(path: Path, tensors: Mapping[str, StoredTensor], metadata: Mappi
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise damaged(path, "its contents cannot be read") from error
     weights = {name: tensor for name, tensor in checked.items() if not name.startswith(values.PREFIX)}
-    dialect = f"melbook-{kind}"
     if kind == "checkpoint":
         fields, weights = migrate(fields, weights, version, CHECKPOINT_MIGRATIONS)
-        dialect, version = "melbook", VERSIONS[kind]
-    return Checkpoint(path, dialect, "safetensors", weights, fields, checksummed=True, version=version)
+        version = VERSIONS[kind]
+    return Native(kind, version, fields, weights)
+
+
+def load_native(
+    path: Path, kind: str, steps: Sequence[Migration[dict[str, Tensor]]], remedies: Mapping[str, str]
+) -> tuple[Fields, dict[str, Tensor]]:
+    """The fields and weights of a file of this `kind`, brought up to date.
+
+    Any other file is refused, with the remedy for its format, or else the one under `other`.
+    """
+    with open_file(path) as stream:
+        tensors, metadata = read_safetensors(path) if is_safetensors(stream.read(9)) else ({}, {})
+    if is_native(metadata) and (stored := read_native(path, tensors, metadata)).kind == kind:
+        try:
+            return migrate(loaded(stored.fields), loaded(stored.tensors), stored.version, steps)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise damaged(path, f"its fields are not those of a {kind}") from error
+    from melbook.checkpoint.reader import read_checkpoint  # only a refusal needs the readers of other formats
+
+    found = read_checkpoint(path).format
+    remedy = remedies.get(found, remedies["other"])
+    raise MelbookError(f"{path} is a {found} checkpoint, not a melbook {kind}. {remedy}")

@@ -9,14 +9,13 @@ from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.dialects import split_contents
 from melbook.checkpoint.native import is_native, read_native
 from melbook.checkpoint.prefixes import has_prefix, under_prefix
-from melbook.checkpoint.safetensors_file import read_safetensors
+from melbook.checkpoint.safetensors_file import is_safetensors, read_safetensors
 from melbook.checkpoint.shards import file_in_folder, read_shards, shard_note
-from melbook.checkpoint.stored import MAX_HEADER_BYTES, truncated
+from melbook.checkpoint.stored import truncated
 from melbook.checkpoint.torch_file import read_stream, read_zip
 from melbook.errors import MelbookError, warn
-from melbook.files.local_copy import local_file
 from melbook.files.reading import open_file
-from melbook.files.sources import source_name
+from melbook.files.sources import local_file
 from melbook.files.writing import PathLike
 
 _OTHER_FORMATS = {
@@ -49,18 +48,14 @@ def _head(path: Path) -> bytes:
         return stream.read(512)
 
 
-def _is_safetensors(head: bytes) -> bool:
-    return head[8:9] == b"{" and head[4:8] == bytes(4)
-
-
 def _read_file(path: Path, key: str | None = None) -> Checkpoint:
     head = _head(path)
-    if _is_safetensors(head):
-        if int.from_bytes(head[:8], "little") > MAX_HEADER_BYTES:
-            raise MelbookError(f"{path} declares a header over the limit of {MAX_HEADER_BYTES:,} bytes.")
+    if is_safetensors(head):
         tensors, metadata = read_safetensors(path)
         if is_native(metadata):
-            return read_native(path, tensors, metadata)
+            own = read_native(path, tensors, metadata)
+            dialect = "melbook" if own.kind == "checkpoint" else f"melbook-{own.kind}"
+            return Checkpoint(path, dialect, "safetensors", own.tensors, own.fields, (), True, version=own.version)
         return Checkpoint(path, "safetensors", "safetensors", tensors, metadata)
     if head.startswith(b"PK\3\4"):
         container, (value, placeholders, checksummed) = "torch-zip", read_zip(path)
@@ -81,15 +76,9 @@ def _read_source(source: PathLike, key: str | None) -> Checkpoint:
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it takes any name)
         path = file_in_folder(path)
     head = _head(path)
-    is_index = not _is_safetensors(head) and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)
-    try:
-        checkpoint = read_shards(path, source, _read_file) if is_index else _read_file(path, key)
-    except MelbookError as error:
-        if not str(source).lower().startswith(("http://", "https://")):
-            raise
-        kept = f"Downloads are kept: to fetch {source_name(source)} afresh, first delete its copy in {path.parents[1]}"
-        raise MelbookError(f"{error} {kept}") from None
-    if key is not None and (is_index or _is_safetensors(head)):
+    is_index = not is_safetensors(head) and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)
+    checkpoint = read_shards(path, source, _read_file) if is_index else _read_file(path, key)
+    if key is not None and (is_index or is_safetensors(head)):
         remedy = "Give it as the prefix instead" if has_prefix(checkpoint, key) else "Leave key out"
         raise MelbookError(f"{path} holds one model, so key {key!r} has nothing to pick. {remedy}.")
     if note := shard_note(path):

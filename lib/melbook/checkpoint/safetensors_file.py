@@ -24,14 +24,20 @@ DTYPES = {
 }  # fmt: skip
 
 
+def is_safetensors(head: bytes) -> bool:
+    return head[8:9] == b"{" and head[4:8] == bytes(4)
+
+
 def _load(path: Path, offset: int, size: int, dtype: torch.dtype, shape: tuple[int, ...]) -> Tensor:
     return read_span(path, offset, size).view(dtype).view(shape) if size else torch.empty(shape, dtype=dtype)
 
 
-def _note_repeated_keys(path: Path) -> None:
-    """The library takes the last of two entries of one name, and says nothing."""
+def _check_header(path: Path) -> None:
+    """Refuse a huge one, and note repeated keys: the library takes the last of two entries, and says nothing."""
     with open_file(path) as stream:
-        header = stream.read(min(int.from_bytes(stream.read(8), "little"), MAX_HEADER_BYTES))
+        if (size := int.from_bytes(stream.read(8), "little")) > MAX_HEADER_BYTES:
+            raise MelbookError(f"{path} declares a header over the limit of {MAX_HEADER_BYTES:,} bytes.")
+        header = stream.read(size)
     with suppress(MelbookError):  # the library says better what is wrong with a damaged header
         parse_json(header.decode(errors="replace"), f"The header of {path}")
 
@@ -41,7 +47,7 @@ def read_safetensors(path: Path) -> tuple[dict[str, StoredTensor], dict[str, str
 
     The library checks the header. Its tensors would be mapped, and crash if the file shrank, so ours are copies.
     """
-    _note_repeated_keys(path)
+    _check_header(path)
     try:
         with safe_open(path, "numpy") as file:
             metadata, entries = file.metadata() or {}, {name: file.get_slice(name) for name in file.offset_keys()}

@@ -6,16 +6,21 @@ from typing import TypedDict, cast
 import torch
 from torch import Tensor
 
-from melbook.checkpoint.native import Migration, migrate, write_native
-from melbook.checkpoint.reader import read_checkpoint
+from melbook.checkpoint.native import Migration, load_native, write_native
 from melbook.errors import MelbookError, check_choice, missing, suggestion
-from melbook.files.local_copy import local_file
 from melbook.files.places import bundled
+from melbook.files.sources import local_file
 from melbook.files.writing import PathLike
 from melbook.layers.weights import at_most_parameters
 from melbook.speech.vocoders import VOCODERS, GriffinLim, Vocoder
 
 MIGRATIONS: list[Migration[dict[str, Tensor]]] = []
+CREDITS = (
+    "melbook's bundled base and vocoder, from which these weights may derive, were trained on excerpts of LibriSpeech, "
+    "by Vassil Panayotov, Guoguo Chen, Daniel Povey and Sanjeev Khudanpur (https://www.openslr.org/12), under CC BY 4.0 "
+    "(https://creativecommons.org/licenses/by/4.0/). The file NOTICE, which comes with melbook, has the details."
+)
+"""It goes into every voice, vocoder and export, so that no chain of trainings can lose it."""
 
 
 class StoredVocoder(TypedDict):
@@ -42,7 +47,8 @@ def unpack(stored: StoredVocoder) -> Vocoder:
 def save_vocoder(path: PathLike, vocoder: Vocoder) -> Path:
     """Write a versioned, checksummed file for `load_vocoder`, and return its path."""
     stored = pack(vocoder)
-    write_native(path, "vocoder", stored["weights"], {"name": stored["name"], "options": stored["options"]})
+    fields = {"name": stored["name"], "options": stored["options"], "credits": CREDITS}
+    write_native(path, "vocoder", stored["weights"], fields)
     return Path(path)
 
 
@@ -60,11 +66,9 @@ def load_vocoder(source: PathLike = "bundled") -> Vocoder:
     if not path.exists():
         hint = suggestion(source, ("bundled", GriffinLim.name))
         raise MelbookError(f"{missing(source)} Nor is it one of the names bundled and griffin-lim.{hint}")
-    stored = read_checkpoint(path / "vocoder.safetensors" if path.is_dir() else path)
-    if stored.format != "melbook-vocoder":
-        raise MelbookError(f"{stored.path} is a {stored.format} checkpoint, not a vocoder. `train_vocoder` makes one.")
-    fields, weights = migrate(stored.metadata, stored.weights, stored.version, MIGRATIONS)
+    path = path / "vocoder.safetensors" if path.is_dir() else path
+    fields, weights = load_native(path, "vocoder", MIGRATIONS, {"other": "`train_vocoder` makes one."})
     try:
         return unpack(cast(StoredVocoder, fields | {"weights": weights}))
     except (MelbookError, KeyError, TypeError, RuntimeError) as error:
-        raise MelbookError(f"{stored.path} does not fit the vocoder that it describes: {str(error)[:300]}") from error
+        raise MelbookError(f"{path} does not fit the vocoder that it describes: {str(error)[:300]}") from error

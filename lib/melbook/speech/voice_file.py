@@ -7,25 +7,27 @@ from typing import TypedDict, cast
 
 import torch
 
-from melbook.checkpoint.native import Fields, migrate, write_native
-from melbook.checkpoint.reader import read_checkpoint
+from melbook.checkpoint.native import Fields, load_native, write_native
 from melbook.errors import MelbookError, check_range
 from melbook.features.mel import MelSettings
-from melbook.files.local_copy import local_file
 from melbook.files.places import bundled
+from melbook.files.sources import local_file
 from melbook.files.writing import PathLike
 from melbook.layers.weights import at_most_parameters
-from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import SpeechModel, VoiceSpec
-from melbook.speech.models.custom import build_custom, is_stock, layers_of, plain_options
 from melbook.speech.models.presets import MODELS, make_options
-from melbook.speech.vocoder_file import StoredVocoder, pack, unpack
+from melbook.speech.vocoder_file import CREDITS, StoredVocoder, pack, unpack
 from melbook.speech.vocoders import GriffinLim, Vocoder
 from melbook.text.tokenizer import Tokenizer
 
 Weights = dict[str, torch.Tensor]
 BUNDLED = "bundled"
 _LARGEST = {"sample_rate": 384_000, "n_fft": 32_768, "n_mels": 1024}  # no stored tensor vouches for these
+_REMEDIES = {
+    "melbook": "Use the voice.safetensors of its run.",
+    "mozilla-tf": "Convert it: `melbook checkpoint import-mozilla FILE --config JSON --out VOICE`.",
+    "other": "Give a voice.safetensors, as train_voice and make_voice write it.",
+}
 
 
 class ModelFields(TypedDict):
@@ -49,6 +51,7 @@ class VoiceFields(ModelFields):
     contrast: float
     vocoder: StoredVocoder
     """With its weights, so that the voice sounds the same when the bundled vocoder is replaced."""
+    credits: str
 
 
 def _version_1_to_2(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
@@ -65,7 +68,8 @@ def _version_1_to_2(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
 def _version_2_to_3(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
     """Until version 3, the mode `phonemes` was CMUdict's, and a voice named a revision of the rules for reading."""
     text = {name: value for name, value in fields["text"].items() if name != "revision"}
-    return fields | {"text": text | {"mode": "cmudict" if text["mode"] == "phonemes" else text["mode"]}}, weights
+    text["mode"] = "cmudict" if text["mode"] == "phonemes" else text["mode"]
+    return fields | {"text": text, "credits": CREDITS}, weights
 
 
 MIGRATIONS = [_version_1_to_2, _version_2_to_3]
@@ -79,6 +83,8 @@ def voice_path(source: PathLike) -> Path:
 
 
 def describe_model(model: SpeechModel) -> ModelFields:
+    from melbook.speech.models.custom import is_stock, layers_of, plain_options
+
     stock = is_stock(model)
     return ModelFields(
         model=model.name if stock else "custom",
@@ -93,7 +99,7 @@ def describe_model(model: SpeechModel) -> ModelFields:
 
 
 def write_voice(path: PathLike, model: SpeechModel, vocoder: Vocoder, contrast: float) -> None:
-    fields = VoiceFields(**describe_model(model), contrast=contrast, vocoder=pack(vocoder))
+    fields = VoiceFields(**describe_model(model), contrast=contrast, vocoder=pack(vocoder), credits=CREDITS)
     write_native(path, "voice", model.state_dict(), fields)
 
 
@@ -114,9 +120,11 @@ def _build_model(fields: ModelFields, weights: Weights, model_class: Callable[..
             "load_voice(path, model_class=...), which gives a voice that export_piper takes too."
         )
     else:
+        from melbook.speech.models.custom import build_custom  # speaking with a stock model needs none of it
+
         model = build_custom(model_class, spec, fields["options"], fields["layers"])
-    if isinstance(model, AttentionModel):
-        model.set_r(fields["r"] or model.r)
+    if fields["r"] and callable(set_r := getattr(model, "set_r", None)):
+        set_r(fields["r"])
     return model
 
 
@@ -129,20 +137,12 @@ def model_from(fields: ModelFields, weights: Weights, model_class: Callable[...,
 
 def read_voice(path: PathLike, model_class: Callable[..., SpeechModel] | None) -> tuple[SpeechModel, Vocoder, float]:
     """The model, the vocoder and the contrast, from a file of any version."""
-    stored = read_checkpoint(voice_path(path))
-    if stored.format != "melbook-voice":
-        hints = {
-            "melbook": " Use the voice.safetensors of its run.",
-            "mozilla-tf": " Convert it: `melbook checkpoint import-mozilla FILE --config JSON --out VOICE`.",
-        }
-        hint = hints.get(stored.format, " Give a voice.safetensors, as train_voice and make_voice write it.")
-        raise MelbookError(f"{stored.path} is a {stored.format} checkpoint, not a melbook voice.{hint}")
-    metadata, weights = stored.metadata, stored.weights
+    path = voice_path(path)
+    stored, weights = load_native(path, "voice", MIGRATIONS, _REMEDIES)
+    fields = cast(VoiceFields, stored)
     try:
-        metadata, weights = migrate(metadata, weights, stored.version, MIGRATIONS)
-        fields = cast(VoiceFields, metadata)
         return model_from(fields, weights, model_class), unpack(fields["vocoder"]), fields["contrast"]
     except MelbookError as error:
-        raise MelbookError(f"{stored.path}: {error}") from None
+        raise MelbookError(f"{path}: {error}") from None
     except (KeyError, TypeError, RuntimeError) as error:
-        raise MelbookError(f"{stored.path} does not fit the model that it describes: {str(error)[:300]}") from error
+        raise MelbookError(f"{path} does not fit the model that it describes: {str(error)[:300]}") from error
