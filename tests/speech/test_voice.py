@@ -40,7 +40,8 @@ def test_a_voice_file_holds_everything(name):
     voice = Voice(tiny_model(name, VoiceSpec(speakers=("ann", "bo"))), contrast=1.1)
     again = load_voice(voice.save("v.safetensors"))
     assert again.model.spec == voice.model.spec and again.model.options == voice.model.options
-    assert same_weights(safetensors.torch.load_file("v.safetensors"), voice.model)
+    stored = safetensors.torch.load_file("v.safetensors")
+    assert same_weights({key: value for key, value in stored.items() if not key.startswith("__")}, voice.model)
     ann, bo, bo_again = (
         each.speak("Hi.", speaker=who, quiet=True).audio.samples
         for each, who in ((voice, "ann"), (voice, "bo"), (again, "bo"))

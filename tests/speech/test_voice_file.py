@@ -9,7 +9,7 @@ from helpers import SHARED, cli, same_weights, tiny_model
 from melbook import MelbookError, MelbookWarning
 from melbook.checkpoint import average_checkpoints, convert_checkpoint, native, read_checkpoint, save_checkpoint
 from melbook.media import read_audio
-from melbook.speech import DurationModel, DurationOptions, Voice, VoiceSpec, load_voice
+from melbook.speech import DurationModel, DurationOptions, Voice, VoiceSpec, load_voice, save_vocoder
 
 OWN_MODEL = """
 from dataclasses import dataclass
@@ -43,6 +43,12 @@ def test_other_files_are_not_voices(monkeypatch):
         Voice(tiny_model()).save("later.safetensors")
     with pytest.raises(MelbookError, match=r"version 99\. Upgrade"):
         load_voice("later.safetensors")
+
+
+def test_voices_and_vocoders_carry_the_credit_that_the_bundled_weights_require():
+    voice = Voice(tiny_model())
+    for path in (voice.save("v.safetensors"), save_vocoder("w.safetensors", voice.vocoder)):
+        assert "LibriSpeech" in read_checkpoint(path).metadata["credits"]
 
 
 def test_a_subclass_needs_its_class_and_gets_its_options_back():
@@ -95,7 +101,7 @@ def test_speak_takes_a_model_of_ones_own(capsys):
     defined = runpy.run_path("mine.py")
     Voice(defined["Mine"](VoiceSpec(), defined["Settings"](repeats=7))).save("v.safetensors")
     assert cli("speak", "v.safetensors", "Hi.", "--out", "a.wav", "--model", "mine.py:Mine") == 0
-    assert read_audio("a.wav").samples.shape[1] == 5 * 7 * 200
+    assert read_audio("a.wav").samples.shape[1] == len(VoiceSpec().tokenizer.encode("Hi.").ids) * 7 * 200
     Path("broken.py").write_text("class (")
     for given, message in (
         ([], "--model FILE.py:Class"),

@@ -17,8 +17,8 @@ from melbook.speech.vocoders import VOCODERS, GriffinLim, Vocoder
 MIGRATIONS: list[Migration[dict[str, Tensor]]] = []
 CREDITS = (
     "melbook's bundled base and vocoder, from which these weights may derive, were trained on excerpts of LibriSpeech, "
-    "by Vassil Panayotov, Guoguo Chen, Daniel Povey and Sanjeev Khudanpur (https://www.openslr.org/12), under CC BY 4.0 "
-    "(https://creativecommons.org/licenses/by/4.0/). The file NOTICE, which comes with melbook, has the details."
+    "by Vassil Panayotov, Guoguo Chen, Daniel Povey and Sanjeev Khudanpur (https://www.openslr.org/12), under "
+    "CC BY 4.0 (https://creativecommons.org/licenses/by/4.0/). melbook's file NOTICE has the details."
 )
 """It goes into every voice, vocoder and export, so that no chain of trainings can lose it."""
 
