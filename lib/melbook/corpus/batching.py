@@ -11,6 +11,8 @@ from torch import Tensor
 from melbook.errors import MelbookError, check_positive
 from melbook.layers.padding import pad_sequences, sequence_mask
 
+_MOST_GROWTH, _FEWEST_STEPS_IN_A_PASS = 16, 20
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
@@ -57,6 +59,8 @@ class Batch:
     """The number of each utterance's speaker, `(batch,)`."""
     pitch: Tensor | None = None
     """The pitch in Hz and the voicing, `(batch, frames, 2)`, padded with 1. None unless every example has them."""
+    paths: Tensor | None = None
+    """The aligner's state for each frame, `(batch, frames)`, if it was found ahead of the training step."""
 
     def _map(self, change: Any) -> "Batch":
         tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
@@ -127,6 +131,16 @@ def _check(example: Example, first: Example) -> None:
     else:
         return
     raise MelbookError(f"Example {example.id!r} {problem}.")
+
+
+def frames_for_device(frames: int, lengths: Sequence[int], device: torch.device) -> int:
+    """The size of a batch, from the `frames` that suit a CPU. A CUDA card does many times that in about the same time.
+
+    >>> [frames_for_device(2400, [400] * clips, torch.device("cuda")) for clips in (36, 600, 9000)]
+    [2400, 12000, 38400]
+    """
+    largest = _MOST_GROWTH * frames if device.type == "cuda" else frames
+    return min(largest, max(frames, sum(lengths) // _FEWEST_STEPS_IN_A_PASS))
 
 
 class BucketSampler:

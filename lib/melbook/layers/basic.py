@@ -1,5 +1,8 @@
 """PyTorch's basic layers for `(batch, time, channels)`: blind to padding, and quick on a CPU."""
 
+from collections.abc import Callable
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -25,6 +28,15 @@ def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         return functional.linear(values, weight, bias)
     rows = values.reshape(1, -1, values.shape[-1])
     return convolve(rows, weight.unsqueeze(2), bias, 0).reshape(*values.shape[:-1], -1)
+
+
+class HostBuffers(nn.Module):
+    """A module whose own buffers stay on the CPU when it is moved, so that reading them never waits for a GPU."""
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        for child in self.children():
+            child._apply(fn)  # type: ignore[no-untyped-call]
+        return self
 
 
 class Linear(nn.Linear):

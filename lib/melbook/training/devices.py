@@ -5,10 +5,11 @@ import random
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from melbook.errors import MelbookError, check_range, first_few, warn
 
@@ -94,19 +95,17 @@ def mixed_precision(device: torch.device, on_cpu: bool = False) -> torch.dtype |
 
 @contextmanager
 def training_settings(device: torch.device, threads: int, deterministic: bool) -> Iterator[None]:
-    """torch's global switches for the length of a training, put back afterwards."""
-    threads_before = torch.get_num_threads()
-    deterministic_before = torch.are_deterministic_algorithms_enabled()
-    torch.set_num_threads(threads)  # the order of a sum, and so the last digit, depends on this
-    torch.set_flush_denormal(True)  # arithmetic on tiny numbers is many times slower on a CPU
-    if deterministic:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True)
-    try:
-        with _as_current(device):
-            yield
-    finally:
-        torch.set_num_threads(threads_before)
-        torch.set_flush_denormal(False)
-        if deterministic:
-            torch.use_deterministic_algorithms(deterministic_before)
+    """torch's global switches for the length of a training, put back afterwards. A CPU always repeats itself."""
+    with ExitStack() as settings:
+        settings.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)  # the order of a sum, and so the last digit, depends on this
+        settings.callback(torch.set_flush_denormal, False)
+        torch.set_flush_denormal(True)  # arithmetic on tiny numbers is many times slower on a CPU
+        settings.enter_context(_as_current(device))
+        if deterministic and device.type != "cpu" and not torch.are_deterministic_algorithms_enabled():
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            settings.callback(torch.use_deterministic_algorithms, False)
+            # A layer with no repeatable kernel still trains, and torch warns of it by name.
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            settings.enter_context(sdpa_kernel(SDPBackend.MATH))  # fused attention would only warn, too
+        yield

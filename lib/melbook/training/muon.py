@@ -34,27 +34,33 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """A convolution counts as a matrix with one row for each output channel."""
 
+    found_inf: Tensor | None = None
+    """As in torch's fused optimisers: 1 if the gradients have overflowed, and the step must change nothing."""
+
     def __init__(self, matrices: Iterable[nn.Parameter], learning_rate: float, weight_decay: float) -> None:
         super().__init__(matrices, {"lr": learning_rate, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
+        taken = 1.0 if self.found_inf is None else 1 - self.found_inf
         alike = defaultdict(list)  # matrices of one shape are handled in one call
         for weight in group["params"]:
             if weight.grad is not None:
                 alike[weight.shape].append(weight)
         for weights in alike.values():
-            updates = orthogonalise(torch.stack([self._looking_ahead(weight).flatten(1) for weight in weights]))
+            ahead = torch.stack([self._looking_ahead(weight, taken).flatten(1) for weight in weights])
+            updates = orthogonalise(ahead) * taken
             scale = 0.2 * max(updates.shape[1:]) ** 0.5  # the size of Adam's steps, so that rates carry over
             for weight, update in zip(weights, updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.mul_(1 - group["lr"] * group["weight_decay"] * taken)
                 weight.add_(update.reshape(weight.shape), alpha=-group["lr"] * scale)
 
-    def _looking_ahead(self, weight: Tensor) -> Tensor:
+    def _looking_ahead(self, weight: Tensor, taken: Tensor | float) -> Tensor:
         """Nesterov's momentum."""
         assert weight.grad is not None
         if not self.state[weight]:
             self.state[weight]["momentum"] = torch.zeros_like(weight)
-        momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-        return weight.grad.lerp(momentum, _MOMENTUM)
+        gradient = weight.grad if self.found_inf is None else weight.grad.nan_to_num(0.0, 0.0, 0.0)
+        momentum = self.state[weight]["momentum"].lerp_(gradient, (1 - _MOMENTUM) * taken)
+        return gradient.lerp(momentum, _MOMENTUM)

@@ -1,6 +1,7 @@
 """One step of optimisation, on any device and any number of ranks."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -65,14 +66,27 @@ class Stepper:
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.precision, enabled=self.precision is not None)
 
+    @cached_property
+    def _prepare(self) -> Callable[[Any], Any]:
+        """Made at the first step, by when a resumed model has its weights."""
+        return self.model.preparer()
+
     def _on_device(self, batch: Any) -> Any:
+        batch = self._prepare(batch)
         if self.device.type != "cuda":
             return batch.to(self.device)
         return (batch.pin_memory() if hasattr(batch, "pin_memory") else batch).to(self.device, non_blocking=True)
 
+    def _clip(self, objective: Objective) -> Tensor:
+        """The norm of its gradients before they were clipped."""
+        foreach = self.device.type != "mps"
+        norms = [nn.utils.clip_grad_norm_(group, objective.clip_norm, foreach=foreach) for group in objective.groups]
+        return torch.stack([each.to(self.device) for each in norms]).norm()
+
     def step(self, batch: Any, rate_factor: float, step: int = 0) -> dict[str, Tensor]:
         """The losses, their sum as `loss`, and `grad_norm`: the norm of all gradients before clipping."""
-        batch = self._on_device(batch)
+        with batch_shared_by(self.ranks.size):
+            batch = self._on_device(batch)
         measures: dict[str, Tensor] = {}
         norms = []
         for objective, player, owned, optimizers in zip(
@@ -85,18 +99,20 @@ class Stepper:
             self.scaler.scale(torch.stack(list(losses.values())).sum()).backward(inputs=owned)
             for optimizer in optimizers:
                 self.scaler.unscale_(optimizer)
-            norms += [
-                nn.utils.clip_grad_norm_(group, objective.clip_norm, foreach=self.device.type != "mps")
-                for group in objective.groups
-            ]
+            norm = self._clip(objective)
             for optimizer in optimizers:
                 for group in optimizer.param_groups:
                     group["lr"] = objective.learning_rate * rate_factor
-                self.scaler.step(optimizer)
+                if self.scaler.is_enabled():
+                    # Clipping spreads an overflow to every gradient, so all skip. The scaler's own step would judge
+                    # each optimiser by what it found before that, and wait for the device to tell it.
+                    optimizer.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
+                optimizer.step()
                 optimizer.zero_grad()
+            norms.append(norm)
             measures |= {name: loss.detach().float() for name, loss in losses.items()}
         self.scaler.update()
-        norm = torch.stack([each.to(self.device) for each in norms]).norm()
+        norm = torch.stack(norms).norm()
         if self.scaler.is_enabled():  # there, an overflow is routine: the step is skipped and the scale lowered
             norm = norm.nan_to_num(0.0, 0.0)
         return {**measures, "loss": torch.stack(list(measures.values())).sum(), "grad_norm": norm}

@@ -49,6 +49,10 @@ class Trainable(nn.Module):
         """Return an `Objective` for each optimiser. They take turns on each batch. By default there is one."""
         return [Objective(self.parameter_groups(), self.learning_rate)]
 
+    def preparer(self) -> Callable[[Any], Any]:
+        """Return what `fit` does to each batch while it is still on the CPU: work that would keep a GPU waiting."""
+        return lambda batch: batch
+
     def begin_step(self, step: int) -> None:
         """`fit` calls this before each step, and after a resume. Override it to change something on a schedule."""
 

@@ -40,7 +40,7 @@ def main(folder: Path, device_type: str, owner: int) -> None:
         if device_type == "cuda":
             torch.cuda.set_device(device)
         work = cloudpickle.loads((folder / "work").read_bytes())
-        distributed.init_process_group("nccl" if device_type == "cuda" else "gloo")
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if device_type == "cuda" else "gloo")
         result = work(device)
         if local_rank == 0:
             (folder / "result").write_bytes(cloudpickle.dumps(result))

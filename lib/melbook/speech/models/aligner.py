@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numba
 import numpy as np
 import torch
+import xxhash
 from torch import Tensor, nn
 
-from melbook.corpus.batching import Batch
+from melbook.corpus.batching import Batch, Example, collate
 from melbook.errors import MelbookError
+from melbook.layers.basic import HostBuffers
 from melbook.layers.distributed import sum_over_batch
+from melbook.layers.padding import pad_sequences
 from melbook.text.front_end import END, PAUSES, START
 from melbook.text.tokenizer import Tokenizer
 
@@ -54,11 +58,12 @@ def _best_path(scores: np.ndarray, columns: np.ndarray, optional: np.ndarray, pu
     return path
 
 
-class Aligner(nn.Module):
+class Aligner(HostBuffers):
     """Finds which frames belong to which token. Each state of each symbol is one Gaussian over cepstra.
 
     It sees no context, so it cannot cheat by memorising sentences. All pauses share one model of silence,
     and may be skipped. It has no gradients: in training mode, each call also updates its statistics.
+    Its search goes frame by frame, which suits no GPU, so it stays on the CPU wherever its model goes.
     """
 
     counts: Tensor
@@ -81,6 +86,10 @@ class Aligner(nn.Module):
         is_pause[tokenizer.ids_of(PAUSES)] = True
         self.register_buffer("sound_of", sound_of, persistent=False)
         self.register_buffer("is_pause", is_pause, persistent=False)
+
+    @property
+    def is_learning(self) -> bool:
+        return self.training and int(self.updates) < _FROZEN_AFTER
 
     def thaw(self) -> None:
         """Have a trained aligner learn again, from what it knows, for a new speaker."""
@@ -134,19 +143,18 @@ class Aligner(nn.Module):
     @torch.no_grad()
     def forward(self, batch: Batch) -> Tensor:
         """The state of each frame, `(batch, frames)`. State `s` belongs to token `s // STATES`."""
-        with torch.autocast(batch.mels.device.type, enabled=False):
-            observed = self._observe(batch)
-            scores = self._log_likelihoods(observed)
-        columns, updates = self._columns(batch.tokens), int(self.updates)
-        paths = self._search(batch, scores, columns, updates)
-        if self.training and updates < _FROZEN_AFTER:
-            owners = nn.functional.one_hot(columns.gather(1, paths), len(self.counts)).float()
-            owners = (owners * batch.mel_mask[..., None]).flatten(0, 1)
-            with torch.autocast(batch.mels.device.type, enabled=False):
-                self.moments.mul_(_MEMORY).add_(sum_over_batch(owners.T @ observed.flatten(0, 1)))
-            self.counts.mul_(_MEMORY).add_(sum_over_batch(owners.sum(dim=0)[:, None]))
+        if batch.paths is not None:
+            return batch.paths
+        device, batch = batch.mels.device, batch.to("cpu")
+        with torch.autocast("cpu", enabled=False):
+            observed, columns = self._observe(batch), self._columns(batch.tokens)
+            paths = self._search(batch, self._log_likelihoods(observed), columns, int(self.updates))
+        if self.is_learning:
+            owners, observed = columns.gather(1, paths)[batch.mel_mask], observed[batch.mel_mask]
+            for total, values in ((self.moments, observed), (self.counts, torch.ones(len(owners), 1))):
+                total.mul_(_MEMORY).add_(sum_over_batch(torch.zeros_like(total).index_add_(0, owners, values)))
             self.updates += 1
-        return paths
+        return paths.to(device)
 
     def token_weights(self, batch: Batch) -> Tensor:
         """The path as attention would give it: `(batch, frames, tokens)`, with a one for each real frame."""
@@ -166,8 +174,8 @@ class Aligner(nn.Module):
     def _search(self, batch: Batch, scores: Tensor, columns: Tensor, updates: int) -> Tensor:
         # A pull towards the diagonal gives the first, even alignment, and fades as the states take shape.
         pull = 20.0 * max(0.0, 1 - updates / _PRIOR_STEPS) ** 2
-        all_scores, all_columns = scores.cpu().numpy(), columns.cpu().numpy()
-        optional = self.is_pause[batch.tokens].cpu().numpy()
+        all_scores, all_columns = scores.numpy(), columns.numpy()
+        optional = self.is_pause[batch.tokens].numpy()
         paths = np.zeros(batch.mel_mask.shape, np.int64)
         sizes = zip(batch.mel_lengths.tolist(), batch.token_lengths.tolist(), strict=True)
         for row, (frames, tokens) in enumerate(sizes):
@@ -179,7 +187,33 @@ class Aligner(nn.Module):
                     f"{batch.ids[row]} cannot be aligned: its {frames} frames are too few for {tokens} "
                     "tokens, or its mel is not finite."
                 )
-        return torch.from_numpy(paths).to(scores.device)
+        return torch.from_numpy(paths)
+
+
+class AlignAhead:
+    """Gives a batch its `paths` before it leaves the CPU. An aligner that has stopped learning hears a clip once.
+
+    `colours` has a row for each speaker, which is taken from their mels first.
+    """
+
+    def __init__(self, aligner: Aligner, colours: Tensor | None = None) -> None:
+        self.aligner, self.colours = aligner, None if colours is None else colours.cpu()
+        self._known: dict[int, Tensor] = {}
+
+    def __call__(self, batch: Batch) -> Batch:
+        mels = batch.mels if self.colours is None else batch.mels - self.colours[batch.speakers, None]
+        if int(self.aligner.updates) < _FROZEN_AFTER:
+            return replace(batch, paths=self.aligner(replace(batch, mels=mels)))
+        sizes = enumerate(zip(batch.token_lengths.tolist(), batch.mel_lengths.tolist(), strict=True))
+        clips = (Example(batch.ids[row], batch.tokens[row, :said], mels[row, :heard]) for row, (said, heard) in sizes)
+        return replace(batch, paths=pad_sequences([self._path(clip) for clip in clips], length=mels.shape[1])[0].long())
+
+    def _path(self, clip: Example) -> Tensor:
+        """Found alone, so that a resumed training, which meets the clip in another batch, finds the very same."""
+        key = xxhash.xxh3_128_intdigest(clip.tokens.numpy().tobytes() + clip.mel.numpy().tobytes())
+        if key not in self._known:
+            self._known[key] = self.aligner(collate([clip]))[0].int()
+        return self._known[key]
 
 
 def state_durations(paths: Tensor, batch: Batch) -> Tensor:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from melbook.corpus.batching import Batch
+from melbook.layers.basic import HostBuffers
 from melbook.training.trainable import Objective, Trainable
 
 _PATCHES, _PATCH_FRAMES = 16, 32
@@ -13,7 +14,7 @@ _WARM_UP_STEPS = 20
 _SMALLEST_MATRIX = 48
 
 
-class Critic(nn.Module):
+class Critic(HostBuffers):
     """Scores small regions of a mel, 1 for real and 0 for predicted. It learns from the corpus alone, by least squares.
 
     An L1 loss is least for the median of all the ways to say a sound, which has no sharp formants and no texture. The

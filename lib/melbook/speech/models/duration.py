@@ -12,7 +12,7 @@ from melbook.features.harmonics import PITCHES, harmonic_path, harmonic_ripples,
 from melbook.features.pitch import to_hertz, to_units
 from melbook.layers.basic import ConvStack, Linear
 from melbook.layers.padding import masked_mean, zero_padding
-from melbook.speech.models.aligner import STATES, Aligner, state_durations
+from melbook.speech.models.aligner import STATES, AlignAhead, Aligner, state_durations
 from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
@@ -67,6 +67,7 @@ class DurationModel(SpeechModel[DurationOptions]):
 
     name = "duration"
     ripples: Tensor
+    is_pause: Tensor
 
     def __init__(self, spec: VoiceSpec, options: DurationOptions | None = None) -> None:
         options = options or DurationOptions()
@@ -84,6 +85,7 @@ class DurationModel(SpeechModel[DurationOptions]):
         self.decoder = ConvStack(width, options.decoder_depth, options.decoder_kernel, options.decoder_dropout)
         self.mel_head = Linear(width, _STRIDE * 2 * bins)
         self.register_buffer("ripples", harmonic_ripples(spec.mel), persistent=False)
+        self.register_buffer("is_pause", self.aligner.is_pause.clone(), persistent=False)
         if spec.pitch:
             self.places, self.tune_range = nn.Linear(PLACE_FEATURES, width), TuneRange()
             self.pitch_head, self.critic = nn.Linear(width, _STRIDE * 2), Critic(options.critic_weight)
@@ -180,12 +182,15 @@ class DurationModel(SpeechModel[DurationOptions]):
     def objectives(self) -> list[Objective]:
         return objectives_with_critic(self, self.critic) if self.spec.pitch else super().objectives()
 
+    def preparer(self) -> AlignAhead:
+        return AlignAhead(self.aligner, None if self.traits is None else self.traits.colours)
+
     def align(self, batch: Batch) -> Tensor:
         return self.aligner.token_weights(self._without_colour(batch))
 
     def _whole_frames(self, log_durations: Tensor, tokens: Tensor, mask: Tensor, speed: Tensor) -> Tensor:
         wanted = log_durations.exp().clamp(max=_LONGEST_STATE).view(*tokens.shape, STATES)
-        skipped = self.aligner.is_pause[tokens] & (wanted.sum(dim=-1) < _SHORTEST_PAUSE)
+        skipped = self.is_pause[tokens] & (wanted.sum(dim=-1) < _SHORTEST_PAUSE)
         wanted = zero_padding((wanted.clamp(min=1) / speed), mask & ~skipped).flatten(1)
         # Rounding the ends, not the lengths, keeps the errors from adding up.
         ends = wanted.cumsum(dim=1).round().long().clamp(min=1)

@@ -15,6 +15,7 @@ FILTERS_PER_FRAME = 2
 _ENVELOPE_BLUR_HZ = 80.0  # enough to merge neighbouring harmonics, and to leave formants apart
 _FADE = (0.925, 0.99)  # of the Nyquist rate: where a resampled recording's spectrum fades out
 _LARGEST_CORRECTION = 4.0  # in nepers
+_STEPS_PER_HERTZ = 2**18  # as fine as float32 is, for any pitch above 32 Hz
 
 
 def stretch(values: Tensor, factor: int) -> Tensor:
@@ -25,9 +26,10 @@ def stretch(values: Tensor, factor: int) -> Tensor:
 
 def pulse_train(hertz: Tensor, sample_rate: int) -> Tensor:
     """All harmonics of `(batch, samples)` pitches up to the Nyquist rate, in phase, with a power of 1 in all."""
-    # A phase that grows for seconds needs double precision, which not every device has.
-    turns = (hertz.cpu().double() / sample_rate).cumsum(dim=1)
-    half_angle = (math.pi * (turns - turns.round())).float().to(hertz.device)
+    # A phase that grows for seconds is too much for float32, and not every device has float64. Integers are exact.
+    turn = sample_rate * _STEPS_PER_HERTZ
+    phase = ((hertz * _STEPS_PER_HERTZ).long().cumsum(dim=1) + turn // 2) % turn - turn // 2
+    half_angle = phase.float() * (math.pi / turn)
     harmonics = (_FADE[1] * sample_rate / 2 / hertz).floor()
     # The sum of the cosines has a closed form (Dirichlet's kernel), which is 0 / 0 at the pulse itself.
     below = 2 * half_angle.sin()
