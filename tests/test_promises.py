@@ -1,5 +1,6 @@
 """What a release stored must go on working."""
 
+import ast
 import shutil
 from pathlib import Path
 
@@ -7,10 +8,12 @@ import numpy as np
 import pytest
 import torch
 
+from helpers import ROOT
 from melbook.anime import load_generator
 from melbook.checkpoint import load_checkpoint
 from melbook.runs import list_runs, read_history, read_record, repeat_run, resume_run
-from melbook.runs.notebooks import code_digests, read_notebook
+from melbook.runs.notebooks import cell_source, code_digests, read_notebook
+from melbook.runs.old_notebooks import upgraded
 from melbook.runs.record import update_record
 from melbook.speech import load_voice
 
@@ -58,6 +61,7 @@ def test_a_run_of_version_1_is_listed_and_resumed():
     assert [row["step"] for row in read_history("runs/old")] == [4, 8]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The results may differ")
 def test_a_voice_training_of_version_1_resumes_and_repeats_on_its_own_split(small_folder):
     shutil.copytree(small_folder, "corpus")
@@ -71,3 +75,27 @@ def test_a_voice_training_of_version_1_resumes_and_repeats_on_its_own_split(smal
         record = read_record(folder)
         assert (record["error"], record["training"]["training"]["data"]) == (None, fingerprint)
         assert load_voice(folder).vocoder.name == "griffin-lim"
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The results may differ")
+@pytest.mark.parametrize("name", ["make-voice", "train-voice"])
+def test_a_fine_tuning_of_version_2_resumes_on_the_same_data(name, small_folder):
+    shutil.copytree(small_folder, "corpus")
+    shutil.copytree(STORED / f"run-2-{name}", "old")
+    shutil.copy(STORED / "run-2-base.safetensors", "base.safetensors")
+    before = read_record("old")["training"]["training"]["data"], read_history("old")
+    record = read_record(resume_run("old"))
+    assert (record["error"], record["status"], record["metrics"]["steps"]) == (None, "completed", 60)
+    assert (record["training"]["training"]["data"], read_history("old")[: len(before[1])]) == before
+    assert load_voice("old").speak("Yes.").audio.seconds > 0
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_released_notebooks_import_only_what_exists_once_upgraded(version):
+    paths = sorted(ROOT.glob(f"data/earlier_notebooks/{version}/*.ipynb"))
+    cells = [cell for path in paths for cell in read_notebook(path).content["cells"] if cell["cell_type"] == "code"]
+    lines = [line for cell in cells for line in ast.parse(upgraded(cell_source(cell), version)).body]
+    imports = [line for line in lines if isinstance(line, ast.ImportFrom) and line.module.startswith("melbook")]
+    assert len(imports) > 50
+    exec(compile(ast.Module(imports, []), "imports", "exec"), {})

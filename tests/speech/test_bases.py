@@ -4,7 +4,6 @@ import hashlib
 import shutil
 import signal
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,11 +13,11 @@ from helpers import ROOT, TINY, cli, same_weights, tiny_model
 from melbook import MelbookError, MelbookWarning
 from melbook.checkpoint import save_checkpoint
 from melbook.corpus import prepare_corpus, read_manifest
+from melbook.features import MelSettings
 from melbook.media import read_audio
 from melbook.runs import Run, read_record, start_run
 from melbook.runs.record import update_record
-from melbook.speech import SpeechBatches, Voice, load_base, load_voice, plain_verdict, written_sentences
-from melbook.text import Tokenizer
+from melbook.speech import SpeechBatches, Voice, build_model, load_base, load_voice
 from melbook.training import fit
 from melbook.training.budget import Budget
 
@@ -35,7 +34,7 @@ def named(records, *speakers):
 
 
 def trained(records, name="duration", run=None, reading=(), **options):
-    corpus = prepare_corpus(records, **{"language": "en-us", "pitch": True} | dict(reading))
+    corpus = prepare_corpus(records, **dict(reading))
     model = tiny_model(name, corpus, batch_frames=600, **options)
     fit(model, SpeechBatches(corpus, model), run=run, steps=2)
     return model
@@ -55,8 +54,8 @@ def test_more_minutes_begin_with_the_very_weights_and_leave_the_base_alone(name,
     model = trained(records, name)
     base = base_of(model)
     content = Path("base.safetensors").read_bytes()
-    corpus = base.prepare_corpus(records)
-    further = base.build_model("duration", corpus)
+    corpus = prepare_corpus(records)
+    further = build_model("duration", corpus, base=base)
     assert same_weights(further, model) and further.spec == model.spec
     fit(further, SpeechBatches(corpus, further), steps=2)
     assert not same_weights(further, model) and same_weights(base.model, model)
@@ -66,22 +65,22 @@ def test_more_minutes_begin_with_the_very_weights_and_leave_the_base_alone(name,
 
 def test_a_new_language_keeps_shared_sounds_and_starts_new_ones_from_near_ones(records):
     base = base_of(trained(records))
-    corpus = base.prepare_corpus([replace(records[0], texts=("Die Tür ist zu.",))], language="de")
-    model = base.build_model("duration", corpus)
+    corpus = prepare_corpus([replace(records[0], texts=("Die Tür ist zu.",))], language="de")
+    model = build_model("duration", corpus, base=base)
     old, new = base.model.spec.tokenizer.symbols, model.spec.tokenizer.symbols
     assert model.spec.tokenizer.language == "de" and "ˈyː" in new and "ˈyː" not in old
     assert torch.equal(model.embedding.weight[: len(old)], base.model.embedding.weight)
     assert torch.equal(model.embedding.weight[new.index("ˈyː")], base.model.embedding.weight[old.index("ˈiː")])
-    assert "ˈyː from ˈiː" in base.summary(model) and "Never heard" not in corpus.summary()
+    assert "ˈyː from ˈiː" in base.summary(model)
     assert model.align(SpeechBatches(corpus, model).load([0])).sum() == corpus.lengths[0]
 
 
-def test_the_bases_language_and_lexicon_stay_unless_another_language_is_named(records):
+def test_the_bases_lexicon_stays_in_its_own_language(records):
     Path("words.txt").write_text("kettle = pot\n")
     base = base_of(trained(records, reading={"language": "en", "lexicon": "words.txt"}))
-    same = base.prepare_corpus(records).tokenizer
+    same = build_model("duration", prepare_corpus(records, language="en"), base=base).spec.tokenizer
     with pytest.warns(MelbookWarning, match="lexicon is for en,"):
-        other = base.prepare_corpus(records, language="en-us").tokenizer
+        other = build_model("duration", prepare_corpus(records), base=base).spec.tokenizer
     assert (same.language, same.words("kettle"), other.words("kettle")) == ("en", "pot", "kettle")
 
 
@@ -89,8 +88,8 @@ def test_the_bases_language_and_lexicon_stay_unless_another_language_is_named(re
 @pytest.mark.parametrize("old", [("ann",), ("ann", "bob")])
 def test_a_new_speaker_joins_the_old_ones_who_are_rehearsed(old, traits, records):
     base = base_of(trained(named(records, *old), speaker_traits=traits))
-    corpus = base.prepare_corpus(named(records, "cyd"))
-    model = base.build_model("duration", corpus)
+    corpus = prepare_corpus(named(records, "cyd"))
+    model = build_model("duration", corpus, base=base)
     assert model.spec.speakers == ("cyd", *old)
     torch.testing.assert_close(mel_of(model, len(old)), mel_of(base.model, len(old) - 1))
     rehearsed = base.rehearse(corpus, model)
@@ -99,40 +98,39 @@ def test_a_new_speaker_joins_the_old_ones_who_are_rehearsed(old, traits, records
     torch.testing.assert_close(rehearsed.mel(len(rehearsed) - 1).values, spoken, atol=0.01, rtol=0)
     assert fit(model, SpeechBatches(rehearsed, model, held_out=corpus), steps=2).steps == 2
     with pytest.warns(MelbookWarning, match="will not have these speakers of the base: ann"):
-        assert base.build_model("duration", corpus, keep_speakers=False).spec.speakers == ("cyd",)
+        assert build_model("duration", corpus, base=base, keep_speakers=False).spec.speakers == ("cyd",)
 
 
 def test_speakers_are_matched_by_name_and_not_by_place(records):
     base = base_of(trained(named(records, "bob", "cyd")))
-    model = base.build_model("duration", base.prepare_corpus(named(records, "ann", "bob", "cyd")))
+    model = build_model("duration", prepare_corpus(named(records, "ann", "bob", "cyd")), base=base)
     assert torch.equal(model.speakers.table.weight[1:], base.model.speakers.table.weight)
 
 
 @pytest.mark.parametrize("traits", [False, True])
 def test_another_sample_rate_keeps_the_shared_bands(traits, records):
     base = base_of(trained(records, speaker_traits=traits))
-    assert base.prepare_corpus(records).settings.sample_rate == 16_000
-    corpus = base.prepare_corpus(records, sample_rate=24_000)
-    wide = base.build_model("duration", corpus)
-    shift = (corpus.mel(0).values[:, :70].mean() - base.prepare_corpus(records).mel(0).values[:, :70].mean()).item()
+    assert prepare_corpus(records).settings.sample_rate == 16_000
+    corpus = prepare_corpus(records, sample_rate=24_000)
+    wide = build_model("duration", corpus, base=base)
+    shift = (corpus.mel(0).values[:, :70].mean() - prepare_corpus(records).mel(0).values[:, :70].mean()).item()
     torch.testing.assert_close(mel_of(wide)[:, :70], mel_of(base.model)[:, :70] + shift, atol=0.15, rtol=0)
     fit(wide, SpeechBatches(corpus, wide), steps=2)
     assert Voice(wide).speak("Yes.").audio.sample_rate == 24_000
     back = base_of(wide)
-    assert mel_of(back.build_model("duration", back.prepare_corpus(records, sample_rate=16_000))).shape[1] == 80
+    assert mel_of(build_model("duration", prepare_corpus(records), base=back)).shape[1] == 80
 
 
 def test_mismatched_settings_are_refused_by_name(records):
     base = base_of(trained(records, "transformer"))
-    corpus = base.prepare_corpus(records)
+    corpus, narrow = prepare_corpus(records), MelSettings(n_mels=40)
     for attempt, message in [
-        (lambda: base.prepare_corpus(records, sample_rate=24_000), "sample_rate is 24000.*auto"),
-        (lambda: base.prepare_corpus(records, text_mode="characters"), "text_mode is characters"),
-        (lambda: base.build_model("tacotron2", corpus), "model is tacotron2.*transformer"),
-        (lambda: base.build_model("transformer", corpus, width=32), "width is 32, but the base's is 16"),
-        (lambda: base.build_model("transformer", corpus, preset="paper"), "preset is paper"),
-        (lambda: base.build_model("transformer", corpus, widht=32), "Did you mean 'width'"),
-        (lambda: base.build_model("transformer", prepare_corpus(records)), "base's prepare_corpus"),
+        (lambda: build_model("transformer", prepare_corpus(records, settings=narrow), base=base), "other mel settings"),
+        (lambda: build_model("transformer", prepare_corpus(records, text_mode="characters"), base=base), "text_mode"),
+        (lambda: build_model("tacotron2", corpus, base=base), "model is tacotron2.*transformer"),
+        (lambda: build_model("transformer", corpus, base=base, width=32), "width is 32, but the base's is 16"),
+        (lambda: build_model("transformer", corpus, base=base, preset="paper"), "preset is paper"),
+        (lambda: build_model("transformer", corpus, base=base, widht=32), "Did you mean 'width'"),
         (lambda: load_base("bundeld"), "nothing at .*Did you mean 'bundled'"),
         (lambda: load_base("."), "no voice.safetensors and no checkpoint"),
         (lambda: load_base(STORED / "generator-1.safetensors"), "not a melbook voice"),
@@ -140,7 +138,10 @@ def test_mismatched_settings_are_refused_by_name(records):
     ]:
         with pytest.raises(MelbookError, match=message):
             attempt()
-    assert base.build_model("transformer", corpus, learning_rate=0.01).learning_rate == 0.01
+    assert build_model("transformer", corpus, base=base, learning_rate=0.01).learning_rate == 0.01
+    with pytest.warns(MelbookWarning, match="at 16000 Hz, so this voice has them"):
+        model = build_model("transformer", prepare_corpus(records[:1], sample_rate=24_000), base=base)
+    assert model.spec.mel == base.model.spec.mel
 
 
 def test_a_checkpoint_and_an_unfinished_run_are_bases(records):
@@ -159,8 +160,8 @@ def test_a_checkpoint_and_an_unfinished_run_are_bases(records):
 @pytest.mark.parametrize("name", TINY)
 def test_a_released_voice_can_be_trained_further(name, records):
     base = load_base(STORED / f"voice-1-{name}.safetensors")
-    corpus = base.prepare_corpus(records)
-    model = base.build_model("duration", corpus)
+    corpus = prepare_corpus(records)
+    model = build_model("duration", corpus, base=base)
     assert fit(model, SpeechBatches(base.rehearse(corpus, model), model), steps=1).steps == 1
     assert model.spec.tokenizer.mode == base.model.spec.tokenizer.mode
 
@@ -168,8 +169,8 @@ def test_a_released_voice_can_be_trained_further(name, records):
 def test_a_fine_tuning_resumes_exactly_and_only_from_its_own_base(records):
     def train(run, stop_at=None):
         base = load_base("bundled", run=run)
-        corpus = base.prepare_corpus(records[:2])
-        model = base.build_model("duration", corpus)
+        corpus = prepare_corpus(records[:2])
+        model = build_model("duration", corpus, base=base)
         model.begin_step = lambda step: step == stop_at and signal.raise_signal(signal.SIGINT)
         fit(model, SpeechBatches(corpus, model), run=run, steps=4)
         return model
@@ -210,61 +211,35 @@ def test_a_folder_called_bundled_is_still_the_users(records):
     assert load_voice("bundled").model.options.width == 16 and load_base("bundled").name != "bundled"
 
 
-def test_written_sentences_are_new_to_everything_bundled_and_can_be_spoken():
-    english = written_sentences(Tokenizer("espeak", language="en-us"))
-    assert len(english) == 40 and not set(english) & set((ROOT / "data/sentences.txt").read_text().splitlines())
-    letters = Tokenizer.for_texts(["да нет"], "characters", language="en-us")
-    assert written_sentences(letters) == written_sentences(Tokenizer("espeak", language="tr")) == []
-    Path("mine.txt").write_text("\nДа.\r\n Нет. \n")
-    assert written_sentences(letters, "mine.txt") == ["Да.", "Нет."]
-    Path("mine.txt").write_text("Да.\n---\n")
-    with pytest.raises(MelbookError, match=r"mine\.txt, line 2"):
-        written_sentences(letters, "mine.txt")
-
-
-def test_the_verdict_follows_the_figures():
-    verdict = partial(plain_verdict, sentences=20)
-    assert "is clear" in verdict(6, 4.1, 30) and "more may" not in verdict(6, 4.1, 30)
-    assert "mostly clear" in verdict(15, 3.2, 3) and "is clear" in verdict(15, 3.2, 3, by_whisper=True)
-    assert "NOT clear" in verdict(50, 2, 3) and "Check that the texts" in verdict(50, 2, 3)
-    assert "NOT learned" in verdict(90, 4, 3) and "NOT learned" in verdict(None, 4, 3, learned=False)
-    assert "is clear" in verdict(6, 4, 3, learned=False) and "do not seem" in verdict(
-        99, 2, 3, recordings_error_rate=98
-    )
-    assert "too few" in verdict(80, 4, 3, sentences=1)
-    assert "cannot follow" in verdict(90, 4, 60, learned=True, recordings_error_rate=88)
-    assert "No recogniser" in verdict(None, None, 3) and "too few" in verdict(0, 4.5, 3, sentences=1)
-
-
 def test_the_bases_own_vocoder_and_contrast_stay(records):
     base = load_base(Voice(trained(records), contrast=1.0, vocoder="griffin-lim").save("base.safetensors"))
-    voice = base.voice_of(base.build_model("duration", base.prepare_corpus(records)))
+    voice = base.voice_of(build_model("duration", prepare_corpus(records), base=base))
     assert (voice.contrast, voice.vocoder.name) == (1.0, "griffin-lim")
 
 
 def test_one_of_several_speakers_goes_on_as_they_were(records):
     base = base_of(trained(named(records, "ann", "bob")))
     with pytest.warns(MelbookWarning, match="will not have"):
-        model = base.build_model("duration", base.prepare_corpus(named(records, "bob")), keep_speakers=False)
+        model = build_model("duration", prepare_corpus(named(records, "bob")), base=base, keep_speakers=False)
     torch.testing.assert_close(mel_of(model), mel_of(base.model, 1))
 
 
 def test_a_gradual_training_does_not_begin_again(records):
     base = base_of(trained(records, "tacotron2", r=3, gradual_training=[[0, 3, 2], [1, 2, 2]]))
-    model = base.build_model("tacotron2", base.prepare_corpus(records))
+    model = build_model("tacotron2", prepare_corpus(records), base=base)
     model.begin_step(0)
     assert model.r == base.model.r == 2
 
 
 def test_the_size_and_language_of_the_corpus_decide_how_it_is_trained(records):
     base = load_base()
-    short = base.prepare_corpus(records)
+    short = prepare_corpus(records)
     longer, long = (replace(short, clips=short.clips * times) for times in (10, 100))
-    small, middle, large = (base.build_model("duration", corpus) for corpus in (short, longer, long))
+    small, middle, large = (build_model("duration", corpus, base=base) for corpus in (short, longer, long))
     assert small.learning_rate < middle.learning_rate < large.learning_rate < base.model.learning_rate
     assert small.most_steps < middle.most_steps and large.most_steps is None
     assert small.options.decoder_dropout > large.options.decoder_dropout
-    foreign = base.build_model("duration", base.prepare_corpus(records[:1], language="de"))
+    foreign = build_model("duration", prepare_corpus(records[:1], language="de"), base=base)
     is_frozen = [not model.prosody.norm.weight.requires_grad for model in (small, large, foreign)]
     assert is_frozen == [True, False, False]
     assert small.objectives()[1].first_step == 0 and small.aligner.updates < base.model.aligner.updates

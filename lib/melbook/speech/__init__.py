@@ -2,8 +2,8 @@
 
 A voice has three parts. A tokenizer turns text into tokens, which are numbered sounds or letters. A model turns the
 tokens into a mel spectrogram, or mel, which gives the strength of each band of frequencies in each short frame of time.
-A vocoder turns the mel into sound. To speak, start with `load_voice`. To train, start with `build_model` or
-`load_base`.
+A vocoder turns the mel into sound. To speak, start with `load_voice`. To train step by step, start with
+`build_model`.
 """
 
 import lazy_loader

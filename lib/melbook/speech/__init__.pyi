@@ -8,9 +8,8 @@ from .evaluate.attention_scores import (
 from .evaluate.learning import judge_learning as judge_learning
 from .evaluate.rater import Rater as Rater, load_rater as load_rater
 from .evaluate.recogniser import Recogniser as Recogniser, load_recogniser as load_recogniser
-from .evaluate.unseen import unseen_clips as unseen_clips
+from .evaluate.unseen import unseen_clips as unseen_clips, written_sentences as written_sentences
 from .evaluate.verdict import plain_verdict as plain_verdict
-from .evaluate.written import written_sentences as written_sentences
 from .export.piper import export_piper as export_piper
 from .models.aligner import Aligner as Aligner
 from .models.base import Frames as Frames, SpeechModel as SpeechModel, Synthesis as Synthesis, VoiceSpec as VoiceSpec
@@ -20,7 +19,7 @@ from .models.tacotron_options import Tacotron2Options as Tacotron2Options
 from .models.transformer import TransformerOptions as TransformerOptions, TransformerTTS as TransformerTTS
 from .mozilla.config import read_mozilla_config as read_mozilla_config
 from .mozilla.weights import import_mozilla as import_mozilla
-from .train.bases import Base as Base, load_base as load_base
+from .train.bases import load_base as load_base
 from .train.batches import SpeechBatches as SpeechBatches
 from .train.building import build_model as build_model
 from .train.progress_view import TrainingView as TrainingView

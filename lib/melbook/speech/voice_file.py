@@ -15,7 +15,7 @@ from melbook.files.sources import local_file
 from melbook.files.writing import PathLike
 from melbook.layers.weights import at_most_parameters
 from melbook.speech.models.base import SpeechModel, VoiceSpec
-from melbook.speech.models.presets import MODELS, make_options
+from melbook.speech.models.presets import make_options, model_classes
 from melbook.speech.vocoder_file import CREDITS, StoredVocoder, pack, unpack
 from melbook.speech.vocoders import GriffinLim, Vocoder
 from melbook.text.tokenizer import Tokenizer
@@ -112,7 +112,7 @@ def _build_model(fields: ModelFields, weights: Weights, model_class: Callable[..
     if fields["model"] != "custom":
         options = make_options(fields["model"], cast(Fields, fields["options"]))
         with at_most_parameters(sum(tensor.numel() for tensor in weights.values())):
-            model = MODELS[fields["model"]][0](spec, options)
+            model = model_classes(fields["model"])[0](spec, options)
     elif model_class is None:
         raise MelbookError(
             "It holds a model of its maker's own, or one whose layers were changed. To hear it, name the code that "

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from melbook.checkpoint.saving import CheckpointFolder, capture_random_state, plain_extra_state, restore_random_state
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, warn
+from melbook.runs.record import read_record
 from melbook.runs.run import Stage
 from melbook.runs.signals import catching_stop_signals
 from melbook.training.budget import Budget
@@ -58,7 +59,7 @@ class Loop:
         self.logged_at = self.saved_at = self.amount_logged = 0.0
 
     def train(self) -> None:
-        """Until the budget is spent. On Ctrl-C or SIGTERM before the last step, it saves and raises KeyboardInterrupt."""
+        """Until the budget is spent. Ctrl-C or SIGTERM before the last step saves, and raises KeyboardInterrupt."""
         job = self.job
         with training_settings(job.device, job.threads, job.deterministic), catching_stop_signals() as stop_signals:
             seed_everything(job.seed)
@@ -147,9 +148,13 @@ class Loop:
         weights, optimizer_state, random_state, metadata = state
         extras, self.step = metadata["extras"], metadata["step"]
         if extras["data"] != job.batches.fingerprint:
-            raise MelbookError(
-                f"The data has changed since {job.stage.folder} was saved, so it cannot be resumed. Start a new run."
-            )
+            # Before version 3, texts were read and clips were checked by other rules, which the fingerprint reflects.
+            if read_record(job.stage.folder)["program_version"] >= 3 or "model" not in self.description:
+                raise MelbookError(
+                    f"The data has changed since {job.stage.folder} was saved, so it cannot be resumed. "
+                    "Start a new run."
+                )
+            warn("Today's rules read this corpus a little differently, or it has changed. The training carries on.")
         load_model(job.model, weights, metadata)
         states = optimizer_state if isinstance(optimizer_state, list) else [optimizer_state]
         for optimizer, each in zip(self.stepper.optimizers, states, strict=True):

@@ -1,59 +1,75 @@
-"""Find again the clips that a voice's training kept back for its test."""
+"""What a voice is judged on: the clips that its training kept back, and written sentences."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from melbook.corpus.sets import split_sets
+from melbook.corpus.manifest import read_manifest
 from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
-from melbook.errors import MelbookError, missing, warn
+from melbook.errors import MelbookError, warn
+from melbook.files.places import bundled
+from melbook.files.reading import read_text
+from melbook.files.sources import is_url
 from melbook.files.writing import PathLike
 from melbook.runs.record import RECORD, read_record
 from melbook.speech.models.base import VoiceSpec
 from melbook.speech.train.batches import matched_to
-
-_SHORT_SECONDS, _SHORT_SHARE, _SHARE = 20 * 60, 0.05, 0.1  # as train_voice splits a corpus
-
-
-def _path_in(record: dict[str, Any], name: str) -> Path | None:
-    """A run's parameter, which was typed in the run's own working folder."""
-    if not (value := record["parameters"].get(name)):
-        return None
-    path = Path(record["working_folder"], Path(value).expanduser())
-    if not path.exists():
-        remedy = "Set corpus to where it is now." if name == "corpus" else "Put it back there."
-        raise MelbookError(f"{missing(path)} It was the {name} parameter of the voice's run. {remedy}")
-    return path
+from melbook.text.tokenizer import Tokenizer
 
 
 def unseen_clips(voice: PathLike, spec: VoiceSpec, corpus: PathLike | None = None, **listing: str) -> SpeechCorpus:
     """The test set of the run that made `voice`, prepared for its `spec`. `voice` is a run folder, or a file in one.
 
-    The run's record gives its corpus, its own `test` and `validation` lists, and the rule by which it was split.
-    `corpus` takes the place of the run's, and is read with `listing`: the `layout`, `columns` and `encoding` of
-    `read_manifest`. A voice that has left its run folder gets the default split, with a warning.
+    `corpus` says where the recordings are now, if they have moved, and is read with `listing`: the `layout`, `columns`
+    and `encoding` of `read_manifest`. A voice that has left its run folder gets the default split, with a warning.
     """
+    from melbook.speech.migrations import unseen_in
+
     home = Path(voice).expanduser()
     home = home if home.is_dir() else home.parent
-    record = read_record(home) if (home / RECORD).exists() else {"parameters": {}}
-    past = record["parameters"]
-    if "corpus" not in past:
+    stored = home / "test.jsonl"
+    analysis = {"tokenizer": spec.tokenizer, "settings": spec.mel, "pitch": spec.pitch}
+    if stored.is_file():
+        if not read_text(stored).strip():
+            raise MelbookError(f"{voice} learned its whole corpus, so its run has no test clips. Choose another voice.")
+        records = list(read_manifest(stored))
+        if corpus:
+            moved = {record.id: record.paths for record in read_manifest(corpus, **listing)}
+            records = [replace(record, paths=moved.get(record.id, record.paths)) for record in records]
+        if gone := [path for each in records for path in each.paths if not (is_url(path) or Path(path).exists())]:
+            raise MelbookError(f"{gone[0]}, a test clip of {voice}, is missing. Set corpus to where its corpus is now.")
+        unseen = prepare_corpus(records, max_seconds=3600, **analysis)
+    elif (home / RECORD).exists() and "corpus" in read_record(home)["parameters"]:
+        unseen = unseen_in(read_record(home), corpus, analysis, listing)
+    else:
         warn(
             f"No run folder tells what {voice} was trained on, so it may have heard the sentences that judge it. "
             "Set voice to its run folder, or corpus to recordings that are new to it."
         )
-    as_it_read = {name: past[name] for name in ("layout", "columns", "encoding", "max_seconds") if name in past}
-    speech = prepare_corpus(
-        corpus or _path_in(record, "corpus"),
-        tokenizer=spec.tokenizer,
-        settings=spec.mel,
-        pitch=spec.pitch,
-        **(as_it_read | listing if corpus else as_it_read),
-    )
-    sentences = past.get("test_sentences", 40)
-    if record.get("corpus_rules") == 1:
-        unseen = speech.split(sentences, by="symbols")[1]
-    else:
-        lists = {name: _path_in(record, name) for name in ("validation", "test")}
-        share = _SHORT_SHARE if speech.seconds < _SHORT_SECONDS else _SHARE
-        unseen = split_sets(speech, **lists, test_sentences=sentences, max_share=share, **as_it_read).test
+        unseen = prepare_corpus(corpus, **analysis, **listing).split()[1]
     return matched_to(spec, unseen, "The voice's test set")
+
+
+def written_sentences(tokenizer: Tokenizer, path: PathLike | None = None) -> list[str]:
+    """Return sentences on which to test a voice: the lines of the file `path`, or else bundled ones.
+
+    Each line of `path` is checked to be speakable by `tokenizer`. The bundled sentences are model-written, and nothing
+    bundled trained on them. There are some for English, Dutch, French, German and Spanish. For any other language, and
+    for a tokenizer of letters, the list is empty.
+
+    >>> from melbook.text import Tokenizer
+    >>> written_sentences(Tokenizer("espeak", language="de"))[2]
+    'Möchtest du noch eine Tasse Kaffee trinken?'
+    """
+    if path is None:
+        language = {"espeak": tokenizer.language, "cmudict": "en"}.get(tokenizer.mode, "").partition("-")[0]
+        source = bundled("data/test_sentences") / f"{language}.txt"
+        return read_text(source).splitlines() if source.is_file() else []
+    lines = {number: line.strip() for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()}
+    if not lines:
+        raise MelbookError(f"{path} is empty. Write one sentence on each line, or leave the parameter out.")
+    for number, line in lines.items():
+        try:
+            tokenizer.encode(line)
+        except MelbookError as error:
+            raise MelbookError(f"{path}, line {number}: {error} Change that line, or remove it.") from None
+    return list(lines.values())

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVa
 import torch
 from torch import Tensor, nn
 
-from melbook.corpus.batching import Batch
 from melbook.errors import MelbookError, check_positive
 from melbook.features.mel import Mel, MelSettings
 from melbook.features.pitch import Pitch
@@ -16,9 +15,11 @@ from melbook.text.tokenizer import Tokenizer
 from melbook.training.trainable import Trainable
 
 if TYPE_CHECKING:
+    from melbook.corpus.batching import Batch
     from melbook.corpus.speech_corpus import SpeechCorpus
 
 Options = TypeVar("Options")
+MAX_SPEAKERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,13 @@ class VoiceSpec:
     speakers: tuple[str, ...] = ("",)
     pitch: bool = True
     """Whether the model also learns and predicts pitch and voicing, which the trained vocoder takes."""
+
+    def __post_init__(self) -> None:
+        if len(self.speakers) > MAX_SPEAKERS:
+            raise MelbookError(
+                f"A voice can have {MAX_SPEAKERS:,} speakers at most, not {len(self.speakers):,}. "
+                "Check the corpus's speaker column, or train on fewer."
+            )
 
     @classmethod
     def of(cls, corpus: "SpeechCorpus") -> "VoiceSpec":
@@ -85,7 +93,7 @@ class SpeechModel(Trainable, Generic[Options]):
         self.spec, self.options = spec, options
         self.register_buffer("mel_mean", torch.zeros(spec.mel.n_mels))
 
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
+    def forward(self, batch: "Batch") -> dict[str, Tensor]:
         """Return the named losses for a training batch, already weighted. Training minimises their sum."""
         raise NotImplementedError
 
@@ -120,7 +128,7 @@ class SpeechModel(Trainable, Generic[Options]):
             results.append(Synthesis(mel, frames.attention[row, :length, : len(ids)].cpu(), "durations", pitch=pitch))
         return results
 
-    def align(self, batch: Batch) -> Tensor:
+    def align(self, batch: "Batch") -> Tensor:
         """Return how much each step of the batch's real mels belongs to each token: `(batch, steps, tokens)`."""
         raise NotImplementedError
 
@@ -128,7 +136,7 @@ class SpeechModel(Trainable, Generic[Options]):
         """Return a fixed number of clips for this step's batch, or None to take as many as fit in `batch_frames`."""
         return None
 
-    def _real_pitch(self, batch: Batch) -> Tensor:
+    def _real_pitch(self, batch: "Batch") -> Tensor:
         if batch.pitch is None:
             raise MelbookError("This model learns pitch, which the batch lacks. Prepare the corpus with pitch=True.")
         return torch.where(batch.mel_mask[..., None], batch.pitch, 1.0)

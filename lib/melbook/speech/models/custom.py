@@ -13,7 +13,7 @@ from torch import nn
 from melbook.checkpoint.values import encode
 from melbook.errors import MelbookError, first_few, warn
 from melbook.speech.models.base import SpeechModel, VoiceSpec
-from melbook.speech.models.presets import MODELS
+from melbook.speech.models.presets import MODELS, model_classes
 
 
 def layers_of(model: nn.Module) -> dict[str, str]:
@@ -28,7 +28,7 @@ def _blueprint(model: nn.Module) -> object:
 
 def is_stock(model: SpeechModel) -> bool:
     """Whether the model's name and options build this very network, with no layer swapped, added or taken out."""
-    if model.name not in MODELS or (type(model), type(model.options)) != MODELS[model.name]:
+    if model.name not in MODELS or (type(model), type(model.options)) != model_classes(model.name):
         return False
     with torch.random.fork_rng(devices=[]):
         return _blueprint(model) == _blueprint(type(model)(model.spec, model.options))
@@ -61,7 +61,7 @@ def _typed_options(values: object, parameter: inspect.Parameter) -> object:
     if not isinstance(values, dict):
         return values
     named = (parameter.annotation, *get_args(parameter.annotation), type(parameter.default))
-    for kind in (*named, *(options for _, options in MODELS.values())):
+    for kind in (*named, *(options for _, options in map(model_classes, MODELS))):
         if isinstance(kind, type) and is_dataclass(kind) and {field.name for field in fields(kind)} == set(values):
             return kind(**values)
     return _Options(values)

@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from melbook import speech
 from melbook.errors import MelbookError, check_choice, check_fields, check_range
 from melbook.speech.models.base import SpeechModel
-from melbook.speech.models.duration import DurationModel, DurationOptions
-from melbook.speech.models.tacotron2 import Tacotron2
-from melbook.speech.models.tacotron_options import Tacotron2Options
-from melbook.speech.models.transformer import TransformerOptions, TransformerTTS
 
-MODELS: dict[str, tuple[type[SpeechModel], type]] = {
-    "duration": (DurationModel, DurationOptions),
-    "transformer": (TransformerTTS, TransformerOptions),
-    "tacotron2": (Tacotron2, Tacotron2Options),
+# By name, so that speaking with one model does not import the others.
+MODELS = {
+    "duration": ("DurationModel", "DurationOptions"),
+    "transformer": ("TransformerTTS", "TransformerOptions"),
+    "tacotron2": ("Tacotron2", "Tacotron2Options"),
 }
 _SMALL_ATTENTION = {
     "r": 3, "alignment": "aligner", "hard_attention": True, "windowing": True, "prenet_widths": (32, 8),
@@ -42,16 +40,22 @@ _SMALL_WITH_PITCH: dict[str, dict[str, object]] = {
 """What the small presets change for a model that predicts pitch, which Muon trains."""
 
 
+def model_classes(name: str) -> tuple[type[SpeechModel], type]:
+    """The class of a model in `MODELS`, and that of its options."""
+    check_choice("model", name, MODELS)
+    model, options = (getattr(speech, each) for each in MODELS[name])
+    return model, options
+
+
 def make_options(name: str, values: Mapping[str, Any]) -> Any:
     """A model's options, with unknown names and wrong types refused."""
-    check_choice("model", name, MODELS)
-    check_fields(f"The {name} model", MODELS[name][1], values)
+    check_fields(f"The {name} model", model_classes(name)[1], values)
     for key, value in values.items():
         if key.endswith(("width", "kernel", "hidden", "filters", "rate", "frames")) and not value > 0:
             raise MelbookError(f"Option {key} must be above zero, not {value!r}.")
         if key == "critic_weight":
             check_range("Option critic_weight", value, 0, 10)
-    return MODELS[name][1](**values)
+    return model_classes(name)[1](**values)
 
 
 def preset_options(name: str, preset: str, options: Mapping[str, Any], pitch: bool) -> Any:

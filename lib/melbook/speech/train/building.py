@@ -11,7 +11,7 @@ from melbook.files.writing import PathLike
 from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import SpeechModel, VoiceSpec
 from melbook.speech.models.duration import DurationModel
-from melbook.speech.models.presets import MODELS, make_options, preset_options
+from melbook.speech.models.presets import MODELS, make_options, model_classes, preset_options
 from melbook.speech.train.bases import Base, load_base
 from melbook.speech.train.fine_tuning import fine_tuning_options, set_up_fine_tuning
 from melbook.speech.train.transfer import transfer
@@ -131,7 +131,7 @@ def build_model(
     - `corpus` is the prepared corpus that it will train on, or a `VoiceSpec`. Given a corpus, the model starts out
       knowing its average frame.
     - `base` is a voice whose model is copied, as `load_base` takes or returns it. The copy gains the corpus's symbols
-      and speakers, and training settings that suit its size. With `keep_speakers`, the base's other named speakers stay.
+      and speakers, and training settings that suit its size. `keep_speakers` keeps the base's other named speakers.
     - `preset` is `small`, which trains in minutes on a CPU. The two attention models also have `paper`, the published
       size.
     - `options` override the preset. They are the fields of `DurationOptions`, `TransformerOptions` or
@@ -151,7 +151,7 @@ def build_model(
         return _from_base(load_base(base), name, corpus, keep_speakers, options)
     spec = corpus if isinstance(corpus, VoiceSpec) else VoiceSpec.of(corpus)
     chosen = preset_options(name, preset, options, spec.pitch)
-    model = MODELS[name][0](spec, chosen)
+    model = model_classes(name)[0](spec, chosen)
     if isinstance(corpus, SpeechCorpus):
         sample = range(0, len(corpus), max(1, len(corpus) // 200))
         model.mel_mean.copy_(torch.cat([corpus.mel(index).values for index in sample]).mean(dim=0))
