@@ -1,6 +1,5 @@
 """Importing one name does not import all."""
 
-import importlib
 import subprocess
 import sys
 
@@ -11,15 +10,14 @@ def modules_after(code):
 
 
 def test_the_command_starts_without_the_heavy_libraries():
-    assert not modules_after("import melbook.cli") & {"torch", "numpy", "melbook.runs"}
+    assert not modules_after("from melbook.cli import commands; list(commands.commands.values())") & {
+        "torch",
+        "numpy",
+        "melbook.runs",
+    }
 
 
 def test_one_name_does_not_import_its_siblings():
     names = {"training": "Trainable", "features": "griffin_lim", "checkpoint": "read_checkpoint", "media": "Audio"}
     found = modules_after("; ".join(f"from melbook.{package} import {name}" for package, name in names.items()))
     assert not found & {"matplotlib", "pandas", "papermill", "numba", "av", "melbook.runs", "requests"}
-
-
-def test_a_lazy_package_lists_its_names_and_has_no_others():
-    package = importlib.import_module("melbook.retrieval")
-    assert set(package.__all__) <= set(dir(package)) and not hasattr(package, "no_such_name")

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import click
@@ -111,11 +112,16 @@ def test_a_keyword_comes_with_the_function_that_has_it():
     assert checked and wrong == []
 
 
+@cache
+def calls_in(name):
+    code = "\n".join(cell_source(cell) for cell in NOTEBOOKS[name].content["cells"] if cell["cell_type"] == "code")
+    calls = [node for node in ast.walk(ast.parse(re.sub(r"(?m)^[%!].*", "", code))) if isinstance(node, ast.Call)]
+    return [(ast.unparse(node.func), ast.unparse(node)) for node in calls]
+
+
 def makes_call(notebook, call):
     name, _, wanted = call.partition(":")
-    code = "\n".join(cell_source(cell) for cell in notebook.content["cells"] if cell["cell_type"] == "code")
-    calls = [node for node in ast.walk(ast.parse(re.sub(r"(?m)^[%!].*", "", code))) if isinstance(node, ast.Call)]
-    return any(ast.unparse(node.func).endswith(name) and wanted in ast.unparse(node) for node in calls)
+    return any(function.endswith(name) and wanted in whole for function, whole in calls_in(notebook))
 
 
 def notebooks_that_meet(file, text):
@@ -127,7 +133,7 @@ def notebooks_that_meet(file, text):
         name
         for name, notebook in NOTEBOOKS.items()
         if notebook.parameters.keys() & {"corpus", "manifest", "recording", "recordings", "prompts"}
-        and any(makes_call(notebook, call) for call in calls)
+        and any(makes_call(name, call) for call in calls)
     ]
 
 

@@ -103,7 +103,8 @@ def test_a_failure_leaves_no_short_video(monkeypatch):
     ("name", "codec", "sound"),
     [("a.flv", "flv", "aac"), ("a.avi", "libx264", "ac3"), ("a.mts", "libx264", "ac3"), ("a.wmv", "wmv2", "wmav2")],
 )
-def test_older_containers_give_every_frame_that_was_asked_for(name, codec, sound):
+def test_older_containers_give_every_frame_that_was_asked_for(name, codec, sound, monkeypatch):
+    monkeypatch.setattr(stylizing_files, "stylize_image", lambda pixels, **_: pixels)
     write_video(name, codec=codec, sound=sound)
     (whole,) = stylize(name, "out", "g.safetensors", strength=0).written
     stylize(name, "part.mkv", "g.safetensors", strength=0, start=1.25, end=2.25)
@@ -112,12 +113,12 @@ def test_older_containers_give_every_frame_that_was_asked_for(name, codec, sound
 
 
 def test_sound_may_be_the_first_track():
-    with av.open(write_video("a.mp4")) as source, av.open("b.mp4", "w") as swapped:
+    with av.open(write_video("a.mp4", 8)) as source, av.open("b.mp4", "w") as swapped:
         tracks = {track.index: swapped.add_stream_from_template(track) for track in list(source.streams)[::-1]}
         for packet in filter(lambda packet: packet.size, source.demux()):
             packet.stream = tracks[packet.stream.index]
             swapped.mux(packet)
-    assert run("b.mp4", "c.mp4") == 0 and len(frame_times("c.mp4")) == 30
+    assert run("b.mp4", "c.mp4") == 0 and len(frame_times("c.mp4")) == 8
 
 
 def test_originals_in_a_subfolder_are_no_place_for_results_and_heic_is_reported():

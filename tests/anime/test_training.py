@@ -149,6 +149,7 @@ def timm_or_skip():
     return timm
 
 
+@pytest.mark.slow
 def test_vgg19_is_read_at_conv4_4_before_its_relu():
     timm_or_skip()
     vgg = Perceptual("vgg19", pretrained=False)

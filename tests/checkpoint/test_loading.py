@@ -10,10 +10,19 @@ from helpers import same_weights
 from melbook import MelbookError
 from melbook.checkpoint import load_checkpoint, save_checkpoint
 
+
+class Compiled(nn.Module):
+    """Holds a module as torch.compile does, which takes seconds to import. A slow test uses the real one."""
+
+    def __init__(self, module):
+        super().__init__()
+        self._orig_mod = module
+
+
 WRAPPERS = {
     "plain": lambda module: module,
     "parallel": nn.DataParallel,
-    "compiled": lambda module: torch.compile(module, backend="eager"),
+    "compiled": Compiled,
 }
 
 
@@ -37,6 +46,13 @@ def test_wrappers_are_matched_anywhere_and_a_real_child_is_left_alone(saved, loa
     ]
     torch.save(models[0].state_dict(), "c")
     assert len(load_checkpoint("c", models[1]).loaded) == 4 and same_weights(source, target)
+
+
+@pytest.mark.slow
+def test_a_model_that_torch_compiled_loads():
+    source, target = nn.Linear(2, 2), nn.Linear(2, 2)
+    load_checkpoint(save_checkpoint("c", source), torch.compile(target, backend="eager"))
+    assert same_weights(source, target)
 
 
 def test_a_real_child_is_not_filled_from_its_parents_keys():

@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from melbook import MelbookError
-from melbook.anime import weights as generator_file
 from melbook.checkpoint import average_checkpoints, convert_checkpoint, inspect_checkpoint, native, read_checkpoint
 from melbook.checkpoint.native import migrate, write_native
 from melbook.runs import read_record, record
@@ -32,7 +31,7 @@ def bells(monkeypatch, in_empty_folder):
 def test_every_version_opens_and_is_migrated_to_the_newest(version):
     stored = read_checkpoint(f"{version}.safetensors")
     assert (stored.format, stored.version, stored.fields) == ("melbook-bell", version, BELLS[version][0])
-    assert inspect_checkpoint(stored.path).as_dict()["elements"] == 2
+    assert inspect_checkpoint(stored.path).elements == 2
     fields, tensors = migrate(stored.fields, stored.tensors, stored.version, STEPS)
     assert fields == {"hz": 2000} and list(tensors) == ["clapper"] and tensors["clapper"].load().tolist() == [1, 1]
 
@@ -63,7 +62,6 @@ def test_an_unknown_kind_is_refused(monkeypatch):
 
 def test_each_older_version_has_its_migration():
     assert len(native.CHECKPOINT_MIGRATIONS) == native.VERSIONS["checkpoint"] - 1
-    assert len(generator_file.MIGRATIONS) == native.VERSIONS["generator"] - 1
 
 
 def test_a_training_checkpoint_is_migrated_as_it_is_read(monkeypatch):

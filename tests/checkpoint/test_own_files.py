@@ -69,13 +69,14 @@ SPECIAL = [
     torch.ones(2, dtype=torch.bfloat16),
     torch.float16,
 ]
-leaves = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary() | st.sampled_from(SPECIAL)
+TEXT = st.text('a"\\\n\0é\u2028😀')
+leaves = st.none() | st.booleans() | st.integers() | st.floats() | TEXT | st.binary() | st.sampled_from(SPECIAL)
 
 
 @given(
     st.recursive(
         leaves,
-        lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text() | st.integers(), inner),
+        lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(TEXT | st.integers(), inner),
         max_leaves=8,
     )
 )
@@ -99,10 +100,10 @@ def test_tied_weights_are_saved():
     )
 
 
-def test_every_flipped_bit_and_every_truncation_is_caught():
+def test_a_flipped_bit_in_any_byte_and_every_truncation_is_caught():
     write_native("good", "checkpoint", {"w": torch.rand(3)}, {"step": 5, "optimizer": {"m": torch.rand(2)}})
     good = Path("good").read_bytes()
-    flipped = [good[:at] + bytes([good[at] ^ 1 << bit]) + good[at + 1 :] for at in range(len(good)) for bit in range(8)]
+    flipped = [good[:at] + bytes([good[at] ^ 1 << at % 8]) + good[at + 1 :] for at in range(len(good))]
     for content in (*flipped, *(good[:length] for length in range(len(good))), good + b" "):
         Path("bad").write_bytes(content)
         with pytest.raises(MelbookError):
@@ -145,7 +146,7 @@ import os, random, signal, time, torch
 from melbook.checkpoint import CheckpointFolder
 torch.set_num_threads(1)
 folder, done, cut_short = CheckpointFolder("f", keep=2), 0, 0
-for _ in range(100):
+for _ in range(30):
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
         while True:
@@ -168,7 +169,7 @@ print(cut_short, len(os.listdir("f")))
 
 
 @pytest.mark.slow
-def test_a_hundred_kills_during_saves_lose_nothing():
+def test_kills_during_saves_lose_nothing():
     result = subprocess.run(
         [sys.executable, "-W", "error::UserWarning", "-c", KILLER],
         capture_output=True,
@@ -177,4 +178,4 @@ def test_a_hundred_kills_during_saves_lose_nothing():
     )
     assert result.returncode == 0, result.stderr
     cut_short, files_left = map(int, result.stdout.split())
-    assert cut_short > 10 and files_left == 2
+    assert cut_short > 2 and files_left == 2

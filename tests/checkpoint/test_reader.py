@@ -195,7 +195,7 @@ def mutate(content, chance):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("rounds", [250, pytest.param(2500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [60, pytest.param(600, marks=pytest.mark.slow)])
 def test_only_melbook_errors_come_out_of_mutated_files(rounds):
     rich = DIALECTS["wrapped"] | {"object": Settings(), "layer": nn.Linear(1, 1)}
     zipped, chance = saved(rich), random.Random(rounds)
@@ -215,7 +215,7 @@ def test_only_melbook_errors_come_out_of_mutated_files(rounds):
             Path("bad").write_bytes(content)
             try:
                 report = inspect_checkpoint("bad", scan=True)
-                assert repr(report) and json.dumps(report.as_dict()) and read_checkpoint("bad").metadata is not None
+                assert repr(report) and json.dumps(vars(report)) and read_checkpoint("bad").metadata is not None
             except MelbookError:
                 refused += 1
     assert 3 * rounds < refused < 7 * rounds

@@ -26,6 +26,7 @@ def test_a_known_glide_is_tracked_frame_by_frame(preset, start):
     assert np.isnan(hertz[int(1.1 * settings.frame_rate) :]).all()
 
 
+@pytest.mark.slow  # librosa compiles its tracker
 def test_speech_is_tracked_as_pyin_tracks_it():
     samples = read_audio(demo_corpus() / "wavs/demo_0001.opus").mono(16_000)[:32_000]
     ours = track_pitch(samples, mel_spectrogram(samples)).hertz

@@ -4,6 +4,7 @@ import io
 import struct
 from pathlib import Path
 
+import av
 import numpy as np
 import pillow_heif
 import pytest
@@ -11,7 +12,7 @@ from PIL import Image, ImageOps
 
 from melbook import MelbookError, MelbookWarning
 from melbook.anime import load_pictures, stylize
-from melbook.media import read_image, write_image
+from melbook.media import read_frames, read_image, write_image
 
 # Linear RGB to XYZ under D50.
 SRGB = np.array([[0.43607, 0.38515, 0.14307], [0.22249, 0.71687, 0.06061], [0.01392, 0.09708, 0.71410]])
@@ -156,6 +157,26 @@ def test_a_folder_of_heics_is_stylised_and_a_cut_one_is_reported():
 def test_a_heic_in_hdr_is_mapped_to_srgb():
     grey = Image.new("RGB", (16, 16), (130, 130, 130))  # 0.508 of PQ's range is 100 nits
     save_heic(grey, "a.heic", color_primaries=9, transfer_characteristics=16)
-    np.testing.assert_allclose(
-        read_image("a.heic", srgb=True), 255 * (1.055 * (100 / 203) ** (1 / 2.4) - 0.055), atol=3
-    )
+    np.testing.assert_allclose(read_image("a.heic", srgb=True), 186, atol=3)  # sRGB's value for 100 / 203 of white
+
+
+def as_video(name, **options):
+    Image.fromarray(BLOCKS).save(name, **options)
+    with av.open(name) as picture, av.open("a.mov", "w") as video:
+        packet = next(picture.demux())
+        packet.stream, packet.pts, packet.dts = video.add_stream_from_template(picture.streams[0]), 0, 0
+        video.mux(packet)
+    return "a.mov"
+
+
+def test_a_videos_profile_is_applied():
+    frame = read_frames(as_video("a.jpg", icc_profile=rgb_profile(P3), quality=100), 1)[0]
+    np.testing.assert_allclose(middles(frame), middles(read_image("a.jpg", srgb=True)), atol=4)
+    assert np.abs(middles(frame).astype(int) - COLOURS).max() > 10
+
+
+def test_side_data_that_pyav_cannot_give_does_not_stop_a_video():
+    exif = Image.Exif()
+    exif[0x010F] = "A camera"
+    for name in ("a.png", "a.jpg"):
+        assert read_frames(as_video(name, icc_profile=rgb_profile(P3), exif=exif), 2).shape == (2, *BLOCKS.shape)

@@ -74,8 +74,8 @@ def test_half_an_image_and_too_many_pixels(monkeypatch):
     assert np.array_equal(read_image(content[: len(content) // 2], allow_truncated=True)[:8], read_image(content)[:8])
     with pytest.raises(MelbookError, match="limit of 170,000,000 pixels"):
         read_image(b"P5 20000 20000 255 ")
-    with pytest.raises(MelbookError, match="64x64, over the limit"):
-        read_image(content, max_pixels=100)
+    with pytest.raises(MelbookError, match="13100x13100, over the limit"):
+        read_image(b"P5 13100 13100 255 ")
     assert settings == (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, warnings.filters)
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)  # as some other libraries do
     with pytest.raises(MelbookError, match="cut off"):

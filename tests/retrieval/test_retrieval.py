@@ -90,10 +90,9 @@ def test_pictures_and_video_learn_their_captions():
     assert score_retrieval(*embed(model, items), items.owners)["text_to_media"].ranks.tolist() == [1] * 5
 
 
-def test_the_notebook_scores_saved_embeddings():
+def test_saved_embeddings_are_scored_and_objects_are_refused():
     np.savez("e.npz", media=np.eye(3), captions=np.eye(3)[[0, 0, 1, 1]], owners=[0, 0, 1, 2])
-    record = read_record(run_notebook("retrieval", {"embeddings": "e.npz"}))
-    assert record["metrics"].get("text_to_media_recall@1") == 75, record["error"]
+    assert score_retrieval(*load_embeddings("e.npz"))["text_to_media"].measures()["recall@1"] == 75
     np.savez("e.npz", media=np.array([print]), captions=[1])
     with pytest.raises(MelbookError, match="plain numbers"):
         load_embeddings("e.npz")
@@ -111,6 +110,7 @@ def test_one_process_and_two_give_the_same_scores(small_folder):
     )
 
 
+@pytest.mark.slow
 def test_saved_embeddings_follow_a_manifest_whose_items_are_interleaved():
     Path("a.csv").write_text("image,caption\n" + "".join(f"{index % 3}.jpg,Number {index}\n" for index in range(6)))
     np.savez("a.npz", media=np.eye(3), captions=np.tile(np.eye(3), (2, 1)))

@@ -1,9 +1,9 @@
 from .cartoon import cartoon_filter as cartoon_filter
 from .gan import AnimeGAN as AnimeGAN
 from .generators import Generator as Generator
-from .pairs import PairedBatches as PairedBatches
 from .perceptual import colour_shift as colour_shift
 from .style_data import (
+    PairedBatches as PairedBatches,
     StyleBatches as StyleBatches,
     demo_pictures as demo_pictures,
     edge_smooth as edge_smooth,

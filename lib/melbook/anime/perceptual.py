@@ -1,6 +1,7 @@
 """Compare images by their colours, and by what a trained network sees in them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import cv2
@@ -43,17 +44,19 @@ def colour_shift(drawings: Sequence[np.ndarray], photos: Sequence[np.ndarray]) -
 def _from_timm(name: str, pretrained: bool) -> nn.Module:
     try:
         import timm
+        from huggingface_hub import try_to_load_from_cache
     except (ImportError, RuntimeError, OSError) as error:
         raise MelbookError(
             f"timm does not load ({error}). Install it, with a torchvision that matches your torch."
         ) from error
+    name = name.removeprefix("timm/")
     try:
+        cached = try_to_load_from_cache(f"timm/{name}", "model.safetensors")  # timm would ask the hub at every use
+        overlay = {"file": cached} if isinstance(cached, str) else {}
+        build: Any = partial(timm.create_model, name, pretrained=pretrained, pretrained_cfg_overlay=overlay)
         if "vgg19" in name and "_bn" not in name:
-            vgg: Any = timm.create_model(name.removeprefix("timm/"), pretrained=pretrained)
-            return vgg.features[:_VGG19_CONV4_4]
-        return timm.create_model(
-            name.removeprefix("timm/"), pretrained=pretrained, features_only=True, out_indices=(2,)
-        )
+            return build().features[:_VGG19_CONV4_4]
+        return build(features_only=True, out_indices=(2,))
     except Exception as error:  # timm, the hub and its HTTP client each have their own
         raise MelbookError(
             f"The perceptual network {name} could not be downloaded or built: {str(error)[:200]}"

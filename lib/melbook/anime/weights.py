@@ -11,10 +11,9 @@ from melbook.anime.generators import FULL_WIDTH, Architecture, Generator
 from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.conversion import write_torch
 from melbook.checkpoint.keys import bare_name
-from melbook.checkpoint.loading import MisfitError, load_checkpoint
-from melbook.checkpoint.native import Migration, migrate, write_native
+from melbook.checkpoint.loading import MisfitError, fetch_weights, load_checkpoint
+from melbook.checkpoint.native import write_native
 from melbook.checkpoint.reader import read_checkpoint
-from melbook.checkpoint.releases import fetch_weights
 from melbook.checkpoint.stored import StoredTensor
 from melbook.errors import MelbookError, first_few
 from melbook.files.places import bundled
@@ -28,7 +27,6 @@ _BRYANDLEE_LAYERS = {
     "layers.1.1": "conv_block2.conv", "layers.1.2": "conv_block2.ins_norm", "layers.2": "conv", "layers.3": "norm",
 }  # fmt: skip
 _WIDEST = 128
-MIGRATIONS: list[Migration[dict[str, StoredTensor]]] = []
 
 
 def _upstream_layers(architecture: str) -> list[str]:
@@ -115,10 +113,9 @@ def load_generator(
     """
     chosen, stored = choose_device(device), read_checkpoint(weights_file(weights))
     if stored.format == "melbook-generator":
-        fields, tensors = migrate(stored.metadata, stored.tensors, stored.version, MIGRATIONS)
+        fields = stored.metadata
         switches = bool(fields.get("zero_padding")), bool(fields.get("shortcut"))
         generator = _sized(stored, fields.get("architecture", ""), fields.get("width"), *switches)
-        stored = replace(stored, tensors=tensors)
     else:
         generator, stored = _from_upstream(stored, zero_padding)
     try:

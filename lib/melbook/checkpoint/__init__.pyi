@@ -2,9 +2,8 @@ from .comparison import diff_checkpoints as diff_checkpoints
 from .contents import Checkpoint as Checkpoint
 from .conversion import average_checkpoints as average_checkpoints, convert_checkpoint as convert_checkpoint
 from .inspection import inspect_checkpoint as inspect_checkpoint, verify_checkpoint as verify_checkpoint
-from .loading import LoadReport as LoadReport, load_checkpoint as load_checkpoint
+from .loading import fetch_weights as fetch_weights, load_checkpoint as load_checkpoint
 from .reader import read_checkpoint as read_checkpoint
-from .releases import fetch_weights as fetch_weights
 from .rvc import (
     blend_rvc as blend_rvc,
     edit_rvc_info as edit_rvc_info,

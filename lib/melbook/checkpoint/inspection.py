@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
@@ -85,9 +85,6 @@ class Inspection(TextReport):
     shards: int = 0
     """The number of files that an index joins."""
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
     def lines(self) -> list[str]:
         lines = [
             f"{self.path}: {self.format} ({self.container})" + (f", in {self.shards} files" if self.shards else ""),
@@ -138,7 +135,7 @@ def inspect_checkpoint(
 ) -> Inspection:
     """Describe a checkpoint: its format, its numbers of tensors and elements, its metadata and its modules.
 
-    Print the result, or call its `as_dict()`. Modules are listed down to `depth` levels. The tensors' data is read only
+    Print the result, which is a dataclass. Modules are listed down to `depth` levels. The tensors' data is read only
     with `scan`, which looks for NaN and infinite values. `key` and `prefix` are as in `read_checkpoint`.
     """
     check_positive(depth=depth)

@@ -1,8 +1,10 @@
-"""Put a checkpoint into a model: all of it, or none."""
+"""Find weights by path, URL or name, and put them into a model: all of them, or none."""
 
 import copy
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
@@ -11,15 +13,48 @@ from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.keys import bare_name, likely_renamings, match_keys, unwrapped_name
 from melbook.checkpoint.prefixes import likely_prefixes
 from melbook.checkpoint.reader import read_checkpoint
-from melbook.checkpoint.releases import weights_source
 from melbook.checkpoint.saving import capture_random_state, on_device_of, plain_extra_state, restore_random_state
 from melbook.checkpoint.scales import is_eight_bit
 from melbook.checkpoint.shards import shard_note
 from melbook.checkpoint.text_report import TextReport, printable
-from melbook.errors import MelbookError, first_few
+from melbook.errors import MelbookError, first_few, missing, suggestion
+from melbook.files.sources import is_url, local_file
 from melbook.files.writing import PathLike
 
+_RELEASE_PAGE = "https://github.com/ptran1203/pytorch-animeGAN/releases/download"
+RELEASES = {
+    "hayao": "v1.0/generator_hayao.pth",
+    "hayao:v1": "v1.0/generator_hayao.pth",
+    "shinkai": "v1.0/generator_shinkai.pth",
+    "shinkai:v1": "v1.0/generator_shinkai.pth",
+    "hayao:v2": "v1.1/GeneratorV2_gldv2_Hayao.pt",
+    "hayao:v2.1": "v1.2/GeneratorV2_gldv2_Hayao.pt",
+    "shinkai:v2": "v1.2/GeneratorV2_gldv2_Shinkai.pt",
+    "arcane:v2": "v1.2/GeneratorV2_ffhq_Arcane_210624_e350.pt",
+}
 Shape = tuple[int, ...]
+
+
+def weights_source(name: PathLike) -> PathLike:
+    """The path or URL that `name` stands for."""
+    text = str(name)
+    if is_url(text) or Path(text).expanduser().is_file():
+        return name
+    if text.lower() in RELEASES:
+        return f"{os.environ.get('MELBOOK_RELEASES', _RELEASE_PAGE).rstrip('/')}/{RELEASES[text.lower()]}"
+    if not Path(text).expanduser().is_dir():
+        raise MelbookError(f"{missing(text)} Nor is it the name of a release.{suggestion(text.lower(), RELEASES)}")
+    return name
+
+
+def fetch_weights(name: PathLike, *, sha256: str | None = None, progress: bool = True) -> Path:
+    """Return the path of a local file of weights, downloading it first if need be.
+
+    `name` is a path, a URL, or the name of one of AnimeGAN's released files in any letter case. An existing file wins
+    over a release of that name. `sha256` is the checksum that a download must have. The environment variable
+    `MELBOOK_RELEASES` names a mirror of the release page.
+    """
+    return local_file(weights_source(name), sha256=sha256, progress=progress)
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,7 +202,7 @@ def load_checkpoint(
     - `key` and `prefix` pick the model in the file, as in `read_checkpoint`.
 
     Keys are matched in spite of the prefixes that wrappers add, such as `module.`, and in both spellings of weight
-    norm.
+    norm. The report has the keys that were `loaded`, `missing`, `unexpected` and `misshaped`, and the `checkpoint`.
 
     >>> path = save_checkpoint("model.safetensors", torch.nn.Linear(3, 2), step=100)
     >>> report = load_checkpoint(path, torch.nn.Linear(3, 2))

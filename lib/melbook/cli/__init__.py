@@ -3,22 +3,38 @@
 import io
 import sys
 import warnings
+from collections import UserDict
+from importlib import import_module
 
 import click
 
 from melbook import __version__
-from melbook.cli.aligning import align
-from melbook.cli.checkpoints import checkpoint
-from melbook.cli.exporting import export
-from melbook.cli.running import list_notebooks, run
-from melbook.cli.setting_up import doctor, init
-from melbook.cli.speaking import speak
-from melbook.cli.stylizing import stylize
-from melbook.cli.sweeping import runs, sweep
 from melbook.errors import MelbookError, MelbookWarning
 from melbook.secrecy import hide_secrets
 
 __all__ = ["main"]
+
+_COMMANDS = {
+    "run": "running:run",
+    "sweep": "sweeping:sweep",
+    "runs": "sweeping:runs",
+    "list": "running:list_notebooks",
+    "speak": "speaking:speak",
+    "export": "exporting:export",
+    "align": "aligning:align",
+    "stylize": "stylizing:stylize",
+    "checkpoint": "checkpoints:checkpoint",
+    "init": "setting_up:init",
+    "doctor": "setting_up:doctor",
+}
+
+
+class _OnDemand(UserDict):
+    """Imports a command's module only when that command is asked for."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        module, _, attribute = self.data[name].partition(":")
+        return getattr(import_module(f"melbook.cli.{module}"), attribute)
 
 
 class _Commands(click.Group):
@@ -32,14 +48,10 @@ class _Commands(click.Group):
             raise click.UsageError(hide_secrets(message), error.ctx) from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=_OnDemand(_COMMANDS), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="melbook")
 def commands() -> None:
     """Run notebooks, and use the voices and styles that they train."""
-
-
-for command in (run, sweep, runs, list_notebooks, speak, export, align, stylize, checkpoint, init, doctor):
-    commands.add_command(command)
 
 
 def _let_any_text_be_printed() -> None:

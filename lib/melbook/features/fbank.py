@@ -1,22 +1,27 @@
-"""Kaldi's log mel filter banks."""
+"""Kaldi's log mel filter banks, and the forms of them that public audio models expect."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from melbook.errors import MelbookError, suggestion
+from melbook.errors import MelbookError, check_choice, suggestion
 from melbook.features.fbank_cpu import quick_features
 from melbook.features.fbank_options import FbankOptions, kaldi_filters, kaldi_window
 from melbook.features.mel import as_waveform
+from melbook.files.sources import Source
+from melbook.media.audio import Audio
+from melbook.media.audio_reader import read_audio
 
 _SCALE = 32768.0  # Kaldi works on the 16-bit values themselves
 _FLOOR = float(np.finfo(np.float32).eps)
 _LOUDEST = 64.0
 _CPU_BLOCK_FRAMES, _GPU_BLOCK_FRAMES = 2048, 65_536
+_BINS = {"internvideo2": 64, "beats": 128}
+_RATE, _MEAN, _DEVIATION = 16_000, 15.41663, 6.55582
 
 
 def _prepared(samples: Any, index: int, options: FbankOptions) -> Tensor:
@@ -124,3 +129,40 @@ def kaldi_fbank(
     if waveforms.ndim == 2 and len(waveforms):
         return torch.stack(_compute(list(waveforms), chosen, generator))
     return _compute([waveforms], chosen, generator)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Fbank:
+    """The normalised filter-bank features that `fbank_features` returns."""
+
+    values: Tensor
+    """`(frames, bins)`."""
+    length: int
+    """How many of the frames are real sound. The rest are padding."""
+    preset: str
+
+
+def fbank_features(
+    source: Source | Audio,
+    preset: str = "internvideo2",
+    *,
+    seconds: float | None = 10.0,
+    seed: int | None = None,
+    **reading: Any,
+) -> Fbank:
+    """Compute the filter-bank features that a pretrained audio encoder expects, from a file or an `Audio`.
+
+    The sound is mixed to one channel, resampled to 16 kHz, and cropped or padded to `seconds` (None keeps its length).
+    The crop is from the start, or at random if `seed` is given. `preset` is `internvideo2` (64 bins) or `beats` (128).
+    Other keyword arguments go to `read_audio`.
+
+    >>> fbank = fbank_features("speech.wav")  # one second of sound, padded to ten
+    >>> fbank.values.shape, fbank.length
+    (torch.Size([998, 64]), 98)
+    """
+    check_choice("The fbank preset", preset.lower(), _BINS)
+    audio = source if isinstance(source, Audio) else read_audio(source, **reading)
+    audio = Audio(audio.mono(), audio.sample_rate).resample(_RATE)
+    audio, real = (audio, audio.samples.shape[1]) if seconds is None else audio.crop_or_pad(seconds, seed=seed)
+    values = kaldi_fbank(audio.mono(), _RATE, _BINS[preset.lower()])
+    return Fbank((values - _MEAN) / (2 * _DEVIATION), FbankOptions().frames(real), preset.lower())

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from melbook.errors import MelbookError, check_choice, check_positive, check_range
+
+Window = Literal["povey", "hamming", "hanning", "rectangular", "blackman", "sine"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class FbankOptions:
     dither: float = 0.0
     remove_dc_offset: bool = True
     preemphasis_coefficient: float = 0.97
-    window_type: Literal["povey", "hamming", "hanning", "rectangular", "blackman", "sine"] = "povey"
+    window_type: Window = "povey"
     blackman_coeff: float = 0.42
     round_to_power_of_two: bool = True
     snip_edges: bool = True
@@ -45,9 +47,7 @@ class FbankOptions:
     def __post_init__(self) -> None:
         sizes = ("sample_rate", "num_mel_bins", "frame_length", "frame_shift", "vtln_warp")
         check_positive(**{name: getattr(self, name) for name in sizes})
-        check_choice(
-            "window_type", self.window_type, ("povey", "hamming", "hanning", "rectangular", "blackman", "sine")
-        )
+        check_choice("window_type", self.window_type, get_args(Window))
         check_range("preemphasis_coefficient", self.preemphasis_coefficient, 0, 1)
         if self.window_size < 2 or self.hop < 1:
             raise MelbookError("frame_length and frame_shift are in milliseconds, and these are under a sample or two.")

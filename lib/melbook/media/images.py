@@ -77,7 +77,7 @@ def _upright(pixels: np.ndarray, orientation: object) -> np.ndarray:
     return np.rot90(mirrored, {3: 2, 4: 2, 5: 1, 6: -1, 7: -1, 8: 1}.get(orientation, 0))  # type: ignore[call-overload]
 
 
-def open_image(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Image.Image:
+def open_image(content: bytes, name: str) -> Image.Image:
     """The header alone, with the size checked."""
     Image.init()
     if re.match(_HEIF, content, re.S):
@@ -89,7 +89,7 @@ def open_image(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Image
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(content), formats=formats)
     except Image.DecompressionBombError:
-        raise MelbookError(f"{name} is over the limit of {min(max_pixels, MAX_PIXELS):,} pixels.") from None
+        raise MelbookError(f"{name} is over the limit of {MAX_PIXELS:,} pixels.") from None
     except (OSError, ValueError, SyntaxError) as error:
         if re.match(_HEIF, content, re.S):
             raise MelbookError(
@@ -98,12 +98,12 @@ def open_image(content: bytes, name: str, max_pixels: int = MAX_PIXELS) -> Image
         raise MelbookError(
             f"{name} is {'broken, or not an image in a known format' if content else 'empty'}."
         ) from error
-    if image.width * image.height > max_pixels:
-        raise MelbookError(f"{name} is {image.width}x{image.height}, over the limit of {max_pixels:,} pixels.")
+    if image.width * image.height > MAX_PIXELS:
+        raise MelbookError(f"{name} is {image.width}x{image.height}, over the limit of {MAX_PIXELS:,} pixels.")
     return image
 
 
-def _decode(content: bytes, name: str, allow_truncated: bool, max_pixels: int, srgb: bool) -> np.ndarray:
+def _decode(content: bytes, name: str, allow_truncated: bool, srgb: bool) -> np.ndarray:
     if content.startswith(b"\xff\xd8") and _jpeg_is_cut_off(content):
         if not allow_truncated:
             raise MelbookError(
@@ -111,7 +111,7 @@ def _decode(content: bytes, name: str, allow_truncated: bool, max_pixels: int, s
                 "In Python, read_image takes what is there with allow_truncated=True."
             )
         content += _END_OF_JPEG
-    image = open_image(content, name, max_pixels)
+    image = open_image(content, name)
     is_plain = image.mode in ("L", "RGB", "RGBA", "I;16") and "transparency" not in image.info
     try:
         by_opencv = is_plain and image.format in ("JPEG", "MPO", "PNG") and b"acTL" not in content[:4096]
@@ -137,7 +137,6 @@ def read_image(
     alpha: Literal["white", "keep", "drop"] = "white",
     srgb: bool = False,
     allow_truncated: bool = False,
-    max_pixels: int = MAX_PIXELS,
     name: str | None = None,
     timeout: float = 30.0,
     storage_options: dict[str, Any] | None = None,
@@ -147,7 +146,7 @@ def read_image(
     - `source`, `timeout` and `storage_options` are as in `read_audio`. An animation gives its first frame.
     - `alpha` says what happens to transparency: it goes on `white`, or you `drop` it, or `keep` it as a fourth channel
       if the file has any.
-    - `allow_truncated` accepts part of a JPEG. An image of over `max_pixels` is refused.
+    - `allow_truncated` accepts part of a JPEG.
     - `srgb` converts the values to sRGB by the file's colour profile, so that they look right in a plot. By default
       they are the file's own.
     - `name` is what error messages call the source.
@@ -157,7 +156,7 @@ def read_image(
     """
     check_choice("alpha", alpha, ("white", "keep", "drop"))
     with open_source(source, timeout=timeout, storage_options=storage_options) as stream:
-        pixels = _decode(stream.read(), name or source_name(source), allow_truncated, max_pixels, srgb)
+        pixels = _decode(stream.read(), name or source_name(source), allow_truncated, srgb)
     pixels = on_white(pixels) if alpha == "white" else pixels[..., :3] if alpha == "drop" else pixels
     return pixels if pixels.flags.c_contiguous and min(pixels.strides) > 0 else pixels.copy()
 

@@ -2,6 +2,7 @@
 
 import bisect
 import struct
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,14 @@ def picture_track(container: Any, name: str) -> Any:
     return tracks[0]
 
 
-def _side_data(frame: Any, kind: str) -> bytes | None:
+def _side_data(frame: Any, track: Any) -> dict[str, bytes]:
+    """Not by `frame.side_data`, which ties the frame in a cycle, and so keeps its pixels until the collector runs."""
     from av.sidedata.sidedata import SideDataContainer
 
-    # frame.side_data would tie the frame in a cycle, and keep its pixels until the collector next runs.
-    return next((bytes(each) for each in SideDataContainer(frame) if each.type.name == kind), None)
+    if "png" not in track.codec_context.name:  # PyAV frees the name of a PNG's profile twice, and crashes
+        with suppress(ValueError):  # a kind that is newer than PyAV
+            return {each.type.name: bytes(each) for each in SideDataContainer(frame)}
+    return {}
 
 
 def colour_tags(track: Any) -> tuple[int, int]:
@@ -38,7 +42,8 @@ def colour_tags(track: Any) -> tuple[int, int]:
 
 def shown_pixels(frame: Any, track: Any, name: str) -> np.ndarray:
     """A frame as a player shows it on an ordinary screen: turned, mirrored, in sRGB, and with transparency on white."""
-    if profile := _side_data(frame, "ICC_PROFILE"):
+    side_data = _side_data(frame, track)
+    if profile := side_data.get("ICC_PROFILE"):
         image = frame.to_image()
         image.info["icc_profile"] = profile
         pixels = to_srgb(np.asarray(image), image, name)
@@ -48,9 +53,10 @@ def shown_pixels(frame: Any, track: Any, name: str) -> np.ndarray:
         pixels = frame.to_ndarray(format="rgb24")
     if any(component.is_alpha for component in frame.format.components):
         pixels = on_white(np.dstack([pixels, frame.to_ndarray(format="rgba")[..., 3]]))
+    if "DISPLAYMATRIX" not in side_data:
+        return np.rot90(pixels, round(frame.rotation / 90)).copy()
     # The display matrix takes the pixel at (x, y) to (a x + c y, b x + d y).
-    matrix = _side_data(frame, "DISPLAYMATRIX")
-    a, b, _, c, d = struct.unpack_from("5i", matrix) if matrix else (1, 0, 0, 0, 1)
+    a, b, _, c, d = struct.unpack_from("5i", side_data["DISPLAYMATRIX"])
     pixels, across, down = (pixels.swapaxes(0, 1), c, b) if abs(b) > abs(a) else (pixels, a, d)
     return pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1].copy()
 

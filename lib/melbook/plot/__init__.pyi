@@ -1,11 +1,13 @@
 from .answer import show_answer as show_answer
-from .curves import plot_history as plot_history
 from .display import Live as Live, show as show, show_animation as show_animation, show_table as show_table
-from .drift import plot_drift as plot_drift
 from .exercises import check_exercise as check_exercise
+from .figures import (
+    plot_drift as plot_drift,
+    plot_history as plot_history,
+    plot_images as plot_images,
+    save_pdf as save_pdf,
+)
 from .interactive import with_sliders as with_sliders
-from .paper import save_pdf as save_pdf
-from .pictures import plot_images as plot_images
 from .sound import (
     plot_attention as plot_attention,
     plot_matrix as plot_matrix,

@@ -1,10 +1,12 @@
-"""Annotated media, grouped so that each item has all its captions."""
+"""Annotated media, grouped so that each item has all its captions, and embeddings that were made elsewhere."""
 
+import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import count, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,17 @@ import xxhash
 from PIL import Image, ImageOps
 from torch import Tensor
 
+from melbook.checkpoint.reader import read_checkpoint
 from melbook.corpus.manifest import as_records
 from melbook.corpus.records import Record
 from melbook.errors import MelbookError, first_few, warn
-from melbook.features.fbank_presets import fbank_features
+from melbook.features.fbank import fbank_features
+from melbook.files.reading import open_file
+from melbook.files.writing import PathLike
 from melbook.text.captions import clean_caption
 
 _SIDE, _FRAMES = 64, 4
+_MAX_BYTES = 8 << 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +98,8 @@ def load_items(source: Any, *, features: bool = True) -> RetrievalItems:
     """Read media and their captions for retrieval. `source` is anything that `read_manifest` takes.
 
     Rows that name the same media become one item, at the first one's place. With `features`, the media are read too,
-    and an item that cannot be read is left out with a warning.
+    and an item that cannot be read is left out with a warning. The result has `records`, `captions`, the `owners` of
+    those captions, and a method `split(held_out)`.
     """
     grouped: dict[object, Record] = {}
     places: dict[object, list[int]]
@@ -115,3 +122,31 @@ def load_items(source: Any, *, features: bool = True) -> RetrievalItems:
     for failure in failures:
         warn(f"{failure} It is left out.")
     return RetrievalItems(tuple(record for record, _ in kept), tuple(each for _, each in kept))
+
+
+def _read_npz(path: Path) -> dict[str, Any]:
+    with open_file(path) as stream:
+        try:
+            with np.load(stream, allow_pickle=False) as archive:
+                if sum(entry.file_size for entry in archive.zip.infolist()) > _MAX_BYTES:
+                    raise MelbookError(f"{path} unpacks to more than the limit of {_MAX_BYTES >> 30} GiB.")
+                return {name: archive[name] if name in ("media", "captions", "owners") else None for name in archive}
+        except (ValueError, OSError, EOFError, TypeError, MemoryError, zipfile.BadZipFile) as error:
+            raise MelbookError(f"{path} is not an .npz of plain numbers: {error}") from error
+
+
+def load_embeddings(path: PathLike) -> tuple[Any, Any, Any]:
+    """Read the arrays `media`, `captions` and `owners` for `score_retrieval` from an .npz, safetensors or torch file.
+
+    `owners` is None if the file does not have it.
+    """
+    if Path(path).suffix.lower() == ".npz":
+        arrays = _read_npz(Path(path))
+    else:
+        checkpoint = read_checkpoint(path)
+        arrays = checkpoint.metadata | checkpoint.weights  # lists and NumPy arrays are not among the weights
+    if not {"media", "captions"} <= set(arrays):
+        raise MelbookError(f"{path} needs the arrays 'media' and 'captions', but has: {first_few(arrays)}.")
+    found = (arrays.get(name) for name in ("media", "captions", "owners"))
+    media, captions, owners = (np.array(each) if isinstance(each, list | tuple) else each for each in found)
+    return media, captions, owners

@@ -27,10 +27,10 @@ class Direction:
         """Recalls are percentages."""
         return _measures(self.ranks)
 
-    def intervals(self, *, resamples: int = 1000, seed: int = 0) -> dict[str, tuple[float, float]]:
+    def intervals(self, *, seed: int = 0) -> dict[str, tuple[float, float]]:
         """95% bootstrap intervals. Items are drawn whole, since the captions of one item succeed or fail together."""
         random, count = np.random.default_rng(seed), self.items.max() + 1
-        draws = (np.bincount(random.integers(count, size=count), minlength=count)[self.items] for _ in range(resamples))
+        draws = (np.bincount(random.integers(count, size=count), minlength=count)[self.items] for _ in range(1000))
         samples = [_measures(np.repeat(self.ranks, times)) for times in draws if times.any()]
         bounds = {name: np.percentile([sample[name] for sample in samples], [2.5, 97.5]) for name in samples[0]}
         return {name: (float(low), float(high)) for name, (low, high) in bounds.items()}

@@ -13,8 +13,8 @@ from melbook.corpus.speech_corpus import SpeechCorpus
 from melbook.errors import warn
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
-from melbook.plot.curves import plot_history
 from melbook.plot.display import Live
+from melbook.plot.figures import plot_history
 from melbook.plot.sound import plot_attention
 from melbook.plot.style import subplots
 from melbook.speech.models.base import SpeechModel

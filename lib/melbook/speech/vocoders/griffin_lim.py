@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from melbook.features.inversion import griffin_lim
 from melbook.features.mel import Mel
 from melbook.features.pitch import Pitch
+from melbook.features.short_time import griffin_lim
 from melbook.speech.vocoders.base import Vocoder
 
 
