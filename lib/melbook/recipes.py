@@ -62,7 +62,8 @@ def make_voice(
     with new_run("make_voice", out, {name: value for name, value in locals().items() if name != "out"}) as run:
         start = load_base(base, run=run)
         language = language or start.language
-        choose_device(device), Tokenizer().with_lexicon(lexicon)  # now, so that a mistake does not wait for the cutting
+        choose_device(device)  # these two now, so that a mistake does not wait for the cutting
+        Tokenizer.for_texts([], language=language, lexicon=lexicon)
         reading = {"layout": layout, "columns": columns, "encoding": encoding}
         budget: dict[str, Any] = {"minutes": minutes, "steps": steps, "seed": seed, "device": device}
 

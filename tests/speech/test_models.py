@@ -132,7 +132,7 @@ def test_the_cache_matches_the_uncached_decoder(name):
 
 @pytest.mark.parametrize("kind", ["transformer", "tacotron2"])
 def test_teacher_forcing_on_a_models_own_frames_gives_them_back(kind):
-    model = without_dropout(tiny_model(kind, **GUIDED, windowing=False)).eval()
+    model = without_dropout(tiny_model(kind, VoiceSpec(pitch=False), **GUIDED, windowing=False)).eval()
     model.postnet.forward = lambda mels, mask: mels
     free = model.synthesise([[9, 10, 11]], max_steps=6, stop_threshold=1)[0]
     forced = model.teacher_force(

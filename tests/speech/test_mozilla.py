@@ -9,7 +9,7 @@ import torch
 from foreign import tensorflow_pickle
 from helpers import SHARED, cli, same_weights, tiny_model
 from melbook import MelbookError, MelbookWarning
-from melbook.speech import import_mozilla, load_voice, read_mozilla_config
+from melbook.speech import VoiceSpec, import_mozilla, load_voice, read_mozilla_config
 from melbook.speech.mozilla.weights import _layers, load_variables
 
 SYMBOLS = "_~^abcdefghijklmnopqrstuvwxyz!'(),-.:;? "
@@ -71,7 +71,8 @@ def as_tensorflow(model, prefix=""):
 
 
 def test_variables_are_matched_by_ending_and_shape():
-    source, target = (tiny_model("tacotron2", seed=seed, postnet_depth=5, prenet_type="bn") for seed in (1, 2))
+    spec = VoiceSpec(pitch=False)
+    source, target = (tiny_model("tacotron2", spec, seed=seed, postnet_depth=5, prenet_type="bn") for seed in (1, 2))
     for name, value in source.named_parameters():
         value.data *= "bias_hh" not in name
     variables = as_tensorflow(source, "tacotron2/")

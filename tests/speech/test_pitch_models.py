@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from helpers import TINY, random_batch, same_weights, tiny_model
-from melbook import MelbookError
 from melbook.corpus import prepare_corpus
 from melbook.features import MelSettings
 from melbook.runs import Run, start_run
@@ -87,11 +86,6 @@ def test_a_training_with_a_critic_resumes_exactly(name, corpus, monkeypatch):
     resumed, training = train(Run(stopped.folder))
     assert same_weights(whole, resumed) and whole.critic.updates == 5 and whole.objectives()[0].matrices
     assert {"realism", "critic", "pitch"} <= training.history[-1].keys()
-
-
-def test_a_model_that_learns_pitch_needs_a_corpus_with_it(small_corpus):
-    with pytest.raises(MelbookError, match="pitch=True"):
-        SpeechBatches(small_corpus, tiny_model(corpus=VoiceSpec(pitch=True)))
 
 
 def test_without_weight_there_is_no_critic():

@@ -12,11 +12,15 @@ from melbook.speech import SpeechBatches, VoiceSpec
 from melbook.training.ranks import Ranks
 from melbook.training.stepper import Stepper
 
+PUBLISHED = VoiceSpec(pitch=False)  # as in the paper
+
 TOKENS, STEPS = 14, 9
 
 
 def tacotron(spec=None, **options):
-    return without_dropout(tiny_model("tacotron2", spec, **{"alignment": "none", "windowing": False} | options))
+    return without_dropout(
+        tiny_model("tacotron2", spec or PUBLISHED, **{"alignment": "none", "windowing": False} | options)
+    )
 
 
 def run_attention(training=False, **options):
@@ -131,7 +135,7 @@ def test_prenet_type(kind):
 
 @pytest.mark.parametrize("dropping", [True, False])
 def test_prenet_dropout(dropping):
-    prenet = tiny_model("tacotron2", prenet_dropout=dropping, prenet_widths=(64,)).decoder.prenet
+    prenet = tiny_model("tacotron2", PUBLISHED, prenet_dropout=dropping, prenet_widths=(64,)).decoder.prenet
     values = torch.randn(1, 200, 80)
     noisy, plain = prenet(values), prenet.eval()(values)
     assert set((noisy / plain)[plain > 0].tolist()) == ({0, 2} if dropping else {1})

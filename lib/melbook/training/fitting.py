@@ -12,6 +12,7 @@ import torch
 
 from melbook.checkpoint.saving import capture_random_state, restore_random_state
 from melbook.errors import MelbookError, check_positive, check_range, warn
+from melbook.files.writing import explaining_full_disk
 from melbook.plot.display import Live
 from melbook.runs import record
 from melbook.runs.run import Run, StageEntry
@@ -111,7 +112,7 @@ def fit(
     processes: int = 1,
     on_progress: Callable[[History], None] | None = None,
     name: str = "training",
-    deterministic: bool = False,
+    deterministic: bool = True,
     compile: bool = False,
     checkpoint_seconds: float = 30.0,
 ) -> Training:
@@ -123,7 +124,7 @@ def fit(
     - `seed` fixes dropout and other noise.
     - `device` is a name that `choose_device` takes. Several `processes` share each batch between them.
     - `on_progress(history)` is called a dozen times and at the end, with the model in eval mode.
-    - `deterministic` asks for repeatable GPU kernels, and `compile` for `torch.compile`.
+    - Without `deterministic`, a GPU may be quicker, but gives other weights each time. `compile` uses `torch.compile`.
 
     The run's `tensorboard` folder gets the log too. If `on_progress` has a method `samples()`, that folder also gets
     the sounds and pictures that it returns by name.
@@ -153,7 +154,7 @@ def fit(
     check_positive(processes=processes, **({"minutes": minutes or 0} if steps is None else {"steps": steps}))
     check_range("seed", seed, 0, 2**32 - 1)
     chosen, cluster = choose_device(device), Cluster.from_environment(processes)
-    with ExitStack() as scratch:
+    with explaining_full_disk(), ExitStack() as scratch:
         is_kept = run is not None
         run = run or Run(record.create_run(name, scratch.enter_context(tempfile.TemporaryDirectory()), {}, Path.cwd()))
         shapes = {key: value.shape for key, value in model.named_parameters()}

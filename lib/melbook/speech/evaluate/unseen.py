@@ -53,8 +53,8 @@ def written_sentences(tokenizer: Tokenizer, path: PathLike | None = None) -> lis
     """Return sentences on which to test a voice: the lines of the file `path`, or else bundled ones.
 
     Each line of `path` is checked to be speakable by `tokenizer`. The bundled sentences are model-written, and nothing
-    bundled trained on them. There are some for English, Dutch, French, German and Spanish. For any other language, and
-    for a tokenizer of letters, the list is empty.
+    bundled trained on them. There are some for English, Dutch, French, German, Italian, Polish, Portuguese, Russian and
+    Spanish. For any other language, and for a tokenizer of letters, the list is empty.
 
     >>> from melbook.text import Tokenizer
     >>> written_sentences(Tokenizer("espeak", language="de"))[2]

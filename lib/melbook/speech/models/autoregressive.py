@@ -14,7 +14,7 @@ from melbook.errors import MelbookError, check_choice, check_positive, check_ran
 from melbook.features.mel import Mel
 from melbook.features.pitch import Pitch
 from melbook.layers.padding import masked_mean, pad_sequences, sequence_mask, zero_padding
-from melbook.speech.models.aligner import Aligner
+from melbook.speech.models.aligner import AlignAhead, Aligner
 from melbook.speech.models.base import Frames, SpeechModel, Synthesis, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.pitch_channels import CHANNELS, PitchChannels
@@ -154,6 +154,9 @@ class AttentionModel(SpeechModel[Options]):
 
     def objectives(self) -> list[Objective]:
         return super().objectives() if self.critic is None else objectives_with_critic(self, self.critic)
+
+    def preparer(self) -> Callable[[Batch], Batch]:
+        return super().preparer() if self.aligner is None else AlignAhead(self.aligner)
 
     def set_r(self, r: int) -> None:
         """Write fewer frames per step than the model was built for, or go back up to that many."""

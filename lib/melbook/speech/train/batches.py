@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from melbook.checkpoint.native import VERSIONS
-from melbook.corpus.batching import Batch, BucketSampler, collate
+from melbook.corpus.batching import Batch, BucketSampler, collate, frames_for_device
 from melbook.corpus.speech_corpus import SpeechCorpus
 from melbook.errors import MelbookError, first_few
 from melbook.speech.models.base import SpeechModel, VoiceSpec
@@ -65,6 +65,7 @@ class SpeechBatches:
                 "Take both from one corpus, with split()."
             )
         self.frames = model.batch_frames if frames is None else frames
+        self._suits_device = not (frames or model.most_steps) and model.batch_frames == SpeechModel.batch_frames
         contents = [(clip.identity, clip.tokens.ids, clip.record.speaker) for clip in self.corpus.clips]
         self.fingerprint = xxhash.xxh3_64_hexdigest(repr(contents).encode())
         self.epoch, self._taken = 0, 0
@@ -77,6 +78,8 @@ class SpeechBatches:
         self._plan = sampler.batches(self.epoch)
 
     def next_indices(self, step: int) -> list[int]:
+        if self._suits_device and not self.epoch:  # nobody chose a size, and by now `fit` has moved the model
+            self.frames = frames_for_device(self.frames, self.corpus.lengths, self.model.mel_mean.device)
         size = self.model.batch_size_at(step)
         if self._taken >= len(self._plan) or size != self._size:
             self.epoch, self._taken, self._size = self.epoch + 1, 0, size
@@ -100,9 +103,10 @@ class SpeechBatches:
         return {**describe_model(self.model), "version": VERSIONS["voice"]}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"epoch": self.epoch, "taken": self._taken, "size": self._size}
+        return {"epoch": self.epoch, "taken": self._taken, "size": self._size, "frames": self.frames}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.epoch, self._taken, self._size = state["epoch"], state["taken"], state["size"]
+        self.frames = state.get("frames", self.frames)
         if self.epoch:
             self._make_plan()
