@@ -13,9 +13,8 @@ from helpers import ROOT, cli, tiny_model
 from melbook.cli import commands
 from melbook.corpus import read_manifest
 from melbook.media import write_image
-from melbook.runs.dotted import top_name
 from melbook.runs.notebooks import cell_source, course_notebooks, read_notebook
-from melbook.runs.parameters import check_parameters
+from melbook.runs.parameters import check_parameters, top_name
 from melbook.speech import Voice
 
 PAGES = [ROOT / "README.md", ROOT / "notebooks/README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,6 +1,5 @@
-import shutil
-import subprocess
-import sys
+import cProfile
+import pstats
 from pathlib import Path
 
 import pytest
@@ -10,13 +9,11 @@ from hypothesis import given, strategies as st
 from helpers import ROOT, cli, write_notebook
 from melbook import MelbookError
 from melbook.runs import list_runs, read_record, settings_of
-from melbook.runs.dotted import flattened
-from melbook.runs.grid import plan_sweep
 from melbook.runs.notebooks import read_notebook
-from melbook.runs.option_checks import check_options, library_calls
 from melbook.runs.parameter_files import read_parameter_files
-from melbook.runs.parameters import check_parameters, parse_parameters
+from melbook.runs.parameters import check_parameters, flattened, parse_parameters
 from melbook.runs.record import create_run
+from melbook.runs.sweeping import plan_sweep
 
 CELL = (
     "size: int = 1\noptions: dict = {'r': 2}\nmel: Union[str, dict] = ''\nnames: dict[str, str] = {}\nmade: dict = f()"
@@ -66,44 +63,25 @@ def test_flattening_and_dotted_keys_undo_each_other(options):
     }
 
 
-@pytest.mark.parametrize(
-    ("words", "message"),
-    [
-        ("run train_voice -p options.widht 64", "Did you mean 'width'"),
-        ("run copy.ipynb -p options.width wide", "width must be int"),
-        ('run copy.ipynb -p options {"heads":2}', "duration model has no option 'heads'"),
-        ("run train_voice -p base bundled -p options.heads 2", "no option 'heads'"),
-        ("run train_voice -p mel.n_mel 100", "Did you mean 'n_mels'"),
-        ("run train_style -p options.style strong", "style must be float"),
-        ("run tools/train_base -p options.depth 2", "no option 'depth'"),
-        ("sweep train_voice -g model transformer,duration -p options.heads 2", "no option 'heads'"),
-        ("sweep train_voice -p model tacotron2 -g options.alignment guided,giuded", "Did you mean 'guided'"),
-        ('sweep train_voice -g options {},{"width":8} -p options.width 4', "would be the same"),
-    ],
-)
-def test_wrong_options_start_nothing(words, message, capsys):
-    shutil.copy(ROOT / "notebooks/01_train_voice.ipynb", "copy.ipynb")
-    assert cli(*words.split(), "--out", "out") == 2
-    assert message in capsys.readouterr().err and not Path("out").exists()
-
-
-def test_options_are_left_to_a_base_or_a_function_of_ones_own():
-    plan = plan_sweep(read_notebook("train_voice"), {"options.dropout": [0, 0.1]}, {"base": "runs/mine"}, Path("s"))
+def test_a_sweep_names_its_runs_by_dotted_keys_and_refuses_one_that_undoes_its_grid():
+    notebook = read_notebook(write_notebook("mine.ipynb", SIMPLE))
+    plan = plan_sweep(notebook, {"options.dropout": [0, 0.1]}, {}, Path("s"))
     assert [each.folder.name for each in plan] == ["options.dropout=0", "options.dropout=0.1"]
-    call = "build_model('duration', None, **options)"
-    theirs = read_notebook(write_notebook("a.ipynb", SIMPLE, "from melbook.speech import build_model", call))
-    with pytest.raises(MelbookError, match="no option 'mine'"):
-        check_options(theirs, library_calls(theirs), {"options": {"mine": 1}})
-    assert not library_calls(read_notebook(write_notebook("b.ipynb", SIMPLE, "from mine import build_model", call)))
+    with pytest.raises(MelbookError, match="would be the same"):
+        plan_sweep(notebook, {"options": [{}, {"width": 8}]}, {"options.width": 4}, Path("s"))
 
 
-def test_a_plan_without_options_imports_no_torch():
-    code = (
-        "import sys, pathlib; from melbook.runs import grid, notebooks;"
-        "grid.plan_sweep(notebooks.read_notebook('train_voice'), {'model': ['duration']}, {}, pathlib.Path('s'));"
-        "sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_the_work_on_a_files_keys_grows_only_with_their_number():
+    def steps(count):
+        Path("p.yaml").write_text("".join(f"options.k{number}: 1\n" for number in range(count)))
+        with cProfile.Profile() as profile:
+            checked = check_parameters(
+                parse_parameters("options: dict[str, int] = {}"), read_parameter_files(["p.yaml"] * 2, {})
+            )
+        assert len(checked["options"]) == count
+        return pstats.Stats(profile).total_calls
+
+    assert steps(300) < 3.3 * steps(100)
 
 
 def test_a_parameter_file_means_what_it_means_to_papermill():

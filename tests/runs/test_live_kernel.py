@@ -1,36 +1,39 @@
-"""Cells run twice and in any order: no result is replaced, and each record tells what was used."""
+"""One `start_run`, one folder: in whatever order cells are run, no result is replaced or mislabelled."""
 
-import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given, strategies as st
 
-from helpers import TINY, cli, same_weights, write_notebook
+from helpers import cli, write_notebook
 from live_kernels import contents, live_kernel, runs
-from melbook.checkpoint import read_checkpoint
 from melbook.runs import read_record
-from melbook.runs.cell_names import cell_names
-from melbook.runs.notebooks import course_notebooks
+from melbook.runs.notebooks import cell_source, read_notebook
 
-# A notebook in the shape of train_voice, whose result is plain arithmetic.
+pytestmark = pytest.mark.slow
+
+# A notebook in the shape of train_voice, whose result is plain arithmetic. A file named stop presses the stop button.
 CELLS = (
     "from pathlib import Path\nsize: int = 2\nkind: str = 'a'  # one of a, b: which\nsteps: int = 3",
-    "from melbook.files import atomic_path\nfrom melbook.runs import start_run\nrun = start_run('toy', globals())",
+    "from melbook.runs import start_run\nrun = start_run('toy', globals())",
     "data = list(range(size))\nrun.file('data.txt').write_text(str(data))\nprint('read', size)",
     "class Model:\n    pass\nmodel = Model()\nmodel.name, model.total = kind, 0",
-    "run.next_stage('training', changes=[model])\nmodel.total += steps * len(data)\n"
-    "run.file('voice.txt').write_text(f'{model.name}{model.total}')",
+    "stage = run.next_stage('training', parts=[model], setup=len(data))\nstage.log(step=1)\n"
+    "if Path('stop').exists():\n    Path('stop').unlink()\n    raise KeyboardInterrupt\n"
+    "model.total += steps * len(data)\nrun.file('voice.txt').write_text(f'{model.name}{model.total}')",
     "score = model.total\nrun.record(score=score)",
     "run.record(twice=2 * score)\nrun.finish()",
 )
 PARAMETERS, START, DATA, MODEL, TRAIN, JUDGE, FINISH = range(7)
+AGAIN = "Run again from the cell that calls start_run"
+FIRST = ("completed", {"size": 2, "kind": "a", "steps": 3}, "a6", {"score": 6, "twice": 12})
 
 
-@pytest.fixture(params=[True, False], ids=["JupyterLab", "bare"])
+@pytest.fixture
 def kernel(request):
-    with live_kernel(write_notebook("my_copy.ipynb", *CELLS), as_lab=request.param) as started:
+    with live_kernel(write_notebook("my_copy.ipynb", *CELLS), as_lab=getattr(request, "param", True)) as started:
         yield started
 
 
@@ -45,159 +48,159 @@ def repeats_itself(folder):
     return told(Path(f"again-{folder.name}")) == told(folder)
 
 
-def test_a_changed_parameter_makes_a_second_whole_run(kernel):
+def code(path):
+    return [cell_source(cell) for cell in read_notebook(path).content["cells"] if cell["cell_type"] == "code"]
+
+
+@pytest.mark.parametrize("kernel", [True, False], ids=["JupyterLab", "bare"], indirect=True)
+def test_a_finished_run_stays_as_it_is_and_start_run_opens_the_next(kernel):
     kernel.run_from()
     (first,) = runs()
     before = contents(first)
-    kernel.run(kernel.edit("kind: str = 'a'", "kind: str = 'b'"))
-    assert "stays as it is" in kernel.run_from(MODEL)
-
-    second = runs()[1]
-    assert len(runs()) == 2 and contents(first) == before
-    assert told(first) == ("completed", {"size": 2, "kind": "a", "steps": 3}, "a6", {"score": 6, "twice": 12})
-    assert told(second) == ("completed", {"size": 2, "kind": "b", "steps": 3}, "b6", {"score": 6, "twice": 12})
-    assert (second / "data.txt").read_text() == "[0, 1]" and "read 2" in (second / "report.html").read_text()
-    assert read_record(second)["notebook"] == ("my_copy" if kernel.as_lab else "toy")
-    assert repeats_itself(second)
-
-
-def test_a_cell_that_would_be_mislabelled_is_refused_with_the_cell_to_go_back_to(kernel):
-    kernel.run_from()
-    kernel.execute("size = '5'")
-    kernel.run(MODEL)
-    refusal = kernel.cell(TRAIN)
-    assert "size is now 5" in refusal and "from the cell that begins `data = " in refusal and len(runs()) == 1
-    kernel.run_from(DATA)
-    assert told(runs()[1])[1:3] == ({"size": 5, "kind": "a", "steps": 3}, "a15")
-
-    kernel.execute("steps = 4")
-    assert "from the cell that begins `class Model" in kernel.cell(TRAIN)  # the model is no longer untrained
-    assert "must be Literal" in kernel.execute("kind = 'c'") and "must be Literal" in kernel.cell(DATA)
-    assert len(runs()) == 2
-
-
-def test_exploring_leaves_a_finished_run_alone_and_a_typed_variable_is_no_parameter(kernel):
-    kernel.run_from()
-    (first,) = runs()
-    before = contents(first)
-    kernel.execute('sentence: str = "Hello."')
+    assert told(first) == FIRST and read_record(first)["notebook"] == ("my_copy" if kernel.as_lab else "toy")
     assert "ERROR" in kernel.execute("1 / 0") and "a6" in kernel.execute("run.file('voice.txt').read_text()")
-    assert "stays as it is" in kernel.execute("with atomic_path(run.folder / 'voice.txt') as path: path.touch()")
+    assert AGAIN in kernel.cell(DATA) and AGAIN in kernel.cell(TRAIN)
+    for replacing in (
+        "(run.folder / 'voice.txt').write_text('new')",
+        "from melbook.files.writing import write_text\nwrite_text(run.file('voice.txt'), 'new')",
+        "run.record(score=7)",
+    ):
+        assert AGAIN in kernel.execute(replacing)
+    kernel.run(FINISH)  # which changes nothing
+
+    kernel.execute("size = '5'")
+    assert f"size is now 5, but {first.absolute()} was begun with 2. {AGAIN}" in kernel.cell(JUDGE)
     assert runs() == [first] and contents(first) == before
-
-    kernel.run(START)
-    kernel.run_from(MODEL)  # with the data of the first run
-    assert told(runs()[1]) == told(first) and (runs()[1] / "data.txt").exists() and contents(first) == before
-    assert repeats_itself(runs()[1])
-
-
-@pytest.mark.parametrize("kernel", [True], indirect=True)  # only an id tells that an edited cell is the same one
-def test_an_edited_cell_does_not_replace_a_training_even_before_the_run_is_finished(kernel):
-    kernel.run(*range(JUDGE + 1))
-    kernel.run(kernel.edit("model.name, model.total = kind, 0", "kind = 'b'\nmodel.name, model.total = kind, 100"))
-    kernel.run_from(TRAIN)
-    first, second = runs()
-    assert told(first) == ("interrupted", {"size": 2, "kind": "a", "steps": 3}, "a6", {"score": 6})
-    assert told(second)[:3] == ("completed", {"size": 2, "kind": "b", "steps": 3}, "b106")
-    assert repeats_itself(second)
+    kernel.run_from(START)
+    _, second = runs()
+    assert told(second) == ("completed", {"size": 5, "kind": "a", "steps": 3}, "a15", {"score": 15, "twice": 30})
+    assert code(second / "source.ipynb")[0] == CELLS[0].replace("= 2", "= 5")
+    assert repeats_itself(second) and contents(first) == before
 
 
-def test_a_run_that_was_left_unfinished_in_jupyterlab_resumes_from_the_shell():
+def test_mistakes_and_refusals_change_neither_the_status_nor_the_notebook(kernel):
+    kernel.run(*range(TRAIN + 1))
+    (folder,) = runs()
+    assert "NameError" in kernel.execute("typo")
+    assert "finished training" in kernel.cell(TRAIN)
+    assert "finished training" in kernel.execute("model = Model()\nrun.next_stage('training')")
+    assert "finished result" in kernel.execute("run.file('voice.txt').write_text('new')")
+    kernel.execute("kind = 'c'")
+    assert "must be Literal" in kernel.cell(JUDGE) and "must be Literal" in kernel.cell(START)
+    assert read_record(folder)["status"] == "running" and runs() == [folder]
+
+    kernel.run(PARAMETERS, JUDGE, DATA, JUDGE, FINISH)  # a figure or a metric may be made again until the end
+    assert told(folder) == FIRST and code(folder / "source.ipynb") == code(folder / "output.ipynb") == list(CELLS)
+    assert (folder / "report.html").read_text().count("read 2") == 1
+
+
+def test_nothing_is_recorded_of_a_model_or_data_from_another_time(kernel):
+    kernel.run(*range(TRAIN + 1), MODEL)
+    assert "model no longer holds the model that was trained" in kernel.cell(JUDGE)
+
+    kernel.run(kernel.edit("size: int = 2", "size: int = 4"), START)
+    assert "`data = list(range(size))` made is out of date" in kernel.cell(TRAIN)
+    kernel.run(DATA)
+    kernel.run(kernel.edit("'a'  #", "'b'  #"), MODEL)
+    kernel.run(kernel.edit("'b'  #", "'a'  #"))
+    assert "other parameters" in kernel.cell(TRAIN)
+    assert [read_record(each)["status"] for each in runs()] == ["interrupted", "running"]
+    assert told(runs()[0])[2:] == ("a6", {}) and code(runs()[0] / "source.ipynb") == list(CELLS)
+
+    shutil.rmtree("runs")
+    kernel.run(START, DATA, MODEL)
+    shutil.rmtree("runs")
+    assert "is gone" in kernel.cell(TRAIN) and not Path("runs").exists()
+
+
+def test_a_stopped_training_carries_on_only_as_it_began(kernel):
+    Path("stop").touch()
+    kernel.run(*range(TRAIN))
+    assert kernel.cell(TRAIN) == "The training is stopped and saved. Run this cell again to carry on.\n"
+    assert "not final" in kernel.run(JUDGE, FINISH)
+    (folder,) = runs()
+    assert read_record(folder)["status"] == "interrupted" and (folder / "report.html").exists()
+
+    kernel.run(kernel.edit("kind, 0", "kind, 100"))
+    assert "`class Model:` has been edited" in kernel.cell(TRAIN)
+    kernel.run(kernel.edit("kind, 100", "kind, 0"))
+    kernel.execute("data.append(9)")
+    assert "another model, data" in kernel.cell(TRAIN)
+    kernel.execute("data.pop()")
+    kernel.run(TRAIN)
+    assert (read_record(folder)["status"], read_record(folder)["metrics"]) == ("running", {})
+    assert "`score = model.total` made is out of date" in kernel.cell(FINISH)
+    kernel.run_from(JUDGE)
+    assert runs() == [folder] and told(folder) == FIRST
+
+
+@pytest.mark.parametrize("ending", ["closed", "killed"])
+def test_a_run_whose_kernel_ends_resumes_from_the_shell(ending):
     with live_kernel(write_notebook("mine.ipynb", *CELLS)) as kernel:
         kernel.run(*range(TRAIN))
-        assert "ERROR" in kernel.execute("typo") and read_record(*runs())["status"] == "failed"
-        kernel.run(TRAIN)
-    assert read_record(*runs())["status"] == "interrupted" and cli("run", "--resume", *runs()) == 0
-    assert told(*runs())[2:] == ("a6", {"score": 6, "twice": 12})
+        assert "ERROR" in kernel.execute("typo")
+        if ending == "killed":
+            kernel.manager.provisioner.process.kill()
+    assert read_record(*runs())["status"] == ("interrupted" if ending == "closed" else "running")
+    assert cli("run", "--resume", *runs()) == 0 and told(*runs()) == FIRST
 
 
-@pytest.fixture
-def finished():
-    """A kernel that has run all its cells. Whatever is done next must leave that run as it is."""
-    with live_kernel(write_notebook("mine.ipynb", *CELLS)) as kernel:
-        kernel.run_from()
-        first, before = runs()[0], contents(runs()[0])
-        yield kernel
-    assert not first.exists() or contents(first) == before
-
-
-def test_an_edited_training_makes_one_new_run_that_has_both_trainings(finished):
-    finished.run_from(finished.edit("+= steps *", "+= 100 + steps *"))
-    assert len(runs()) == 2 and told(runs()[1])[2] == "a112" and repeats_itself(runs()[1])
-
-
-def test_scratch_cells_count_only_by_what_they_change(finished):
-    finished.execute("!echo once >> log.txt")
-    finished.execute("many = 10\nsteps = 2 * many")
-    finished.execute("data.append(9)")
-    finished.execute("%%time\ndata.append(9)")
-    finished.run_from(MODEL)
-    assert told(runs()[1])[1:3] == ({"size": 2, "kind": "a", "steps": 20}, "a80")
-    assert repeats_itself(runs()[1]) and Path("log.txt").read_text() == "once\n"
-
-
-def test_any_way_of_writing_over_a_result_goes_to_a_new_run(finished):
-    assert "goes on in" in finished.execute("run.file('voice.txt').write_text('new')")
-    assert [(folder / "voice.txt").read_text() for folder in runs()] == ["a6", "new"]
-
-
-def test_a_loop_of_runs_records_each_ones_parameters(finished):
-    finished.execute(
-        "for size in (5, 9):\n    run = start_run('toy', globals())\n    run.record(n=size)\n    run.finish()"
-    )
+def test_cells_after_the_end_may_add_and_a_loop_may_start_runs(kernel):
+    kernel.run_from()
+    for _ in range(2):
+        assert "ERROR" not in kernel.execute("run.file('book.txt').write_text('read')", "book")
+    kernel.execute("run.record(later=1)")
+    assert read_record(*runs())["metrics"]["later"] == 1
+    assert code(runs()[0] / "source.ipynb") == [*CELLS, "run.record(later=1)"]
+    kernel.execute("for size in (5, 9):\n    run = start_run('', globals())\n    run.record(n=size)\n    run.finish()")
     records = [read_record(folder) for folder in runs()[1:]]
     assert [(each["parameters"]["size"], each["metrics"]["n"]) for each in records] == [(5, 5), (9, 9)]
     assert all((folder / "report.html").exists() for folder in runs())
 
 
-def test_a_deleted_run_is_not_finished_without_its_results(finished):
-    shutil.rmtree(*runs())
-    assert "folder is gone" in finished.cell(JUDGE) and runs() == []
-    finished.run_from(DATA)
-    assert told(*runs())[::2] == ("completed", "a6")
+def test_a_real_training_in_one_call_carries_on_with_a_new_model():
+    teach = """
+import signal, torch
+from melbook.training import RandomBatches, Trainable, fit
+class Guess(Trainable):
+    def forward(self, batch):
+        if stops and stops[0] == self.step:
+            signal.raise_signal(stops.pop(0) and signal.SIGINT)
+        return {"error": (self.number - batch).square().mean()}
+    def begin_step(self, step):
+        self.step = step
+class Numbers(RandomBatches):
+    def load(self, indices):
+        return torch.tensor(indices).float()
+def teach(run):
+    model = Guess()
+    model.number = torch.nn.Parameter(torch.zeros(()))
+    fit(model, Numbers(8, 2), run=run, steps=6, device="cpu")
+    return model
+stops = [2, 5]
+"""
+    last = "run.record(gap=(model.number - teach(None).number).item(), moved=model.number.item() > 0)\nrun.finish()"
+    with live_kernel(write_notebook("mine.ipynb", *CELLS[:2], teach, "model = teach(run)", last)) as kernel:
+        assert "stopped and saved" in kernel.run(0, 1, 2, 3)
+        carried_on = kernel.run(3)  # and is stopped again, at its last step
+        assert "Resuming training from step 3" in carried_on and "stopped" not in carried_on
+        kernel.run(4)
+    assert (read_record(*runs())["status"], read_record(*runs())["metrics"]) == ("completed", {"gap": 0, "moved": True})
 
 
-@given(st.permutations("abcd"))
-def test_a_cell_reads_only_what_it_has_not_set(names):
-    a, b, c, d = names
-    found = cell_names(f"{a} = {b}\n{c} = [{a} + each for each in {c}]\ndef f({b}): return {b} + {d} + {a}", {})
-    assert (found.reads, found.sets) == ({b, c, d}, {a, c, "f"})
+def test_a_file_beside_the_notebook_is_found_without_a_warning():
+    Path("course").mkdir()
+    Path("course/upload.txt").write_text("Hello")
+    cells = ("from pathlib import Path\ntext: Path = 'upload.txt'", CELLS[START], "print(text.read_text())")
+    with live_kernel(write_notebook("course/mine.ipynb", *cells)) as kernel:
+        assert kernel.run(0, 1, 0, 2) == "Hello\n"
 
 
-def weights(folder):
-    return read_checkpoint(Path(folder, "voice.safetensors")).weights
-
-
-@pytest.mark.slow
-def test_a_voice_can_be_stopped_heard_carried_on_and_changed(small_folder):
-    shutil.copy(course_notebooks()["train_voice"], "voice.ipynb")
-    with live_kernel("voice.ipynb") as kernel:
-        kernel.edit("corpus: Optional[Path] = None", f"corpus: Optional[Path] = {str(small_folder)!r}")
-        kernel.edit("steps: Optional[int] = None", "steps: Optional[int] = 100")
-        kernel.edit("options: dict = {}", f"options: dict = {TINY['duration'] | {'batch_frames': 600}}")
-        kernel.edit('= "facebook/wav2vec2-base-960h"', "= None")
-        training = kernel.place("training = fit(")
-        kernel.run(*range(training))
-        assert "stopped and saved" in kernel.cell(training, stop_when="loss")
-        assert "results are not final" in kernel.run_from(training + 1)
-        (first,) = runs()
-        assert read_record(first)["status"] == "interrupted" and "<audio" in (first / "report.html").read_text()
-
-        assert "cannot go on" in kernel.execute(kernel.cells[training] + "\npass", kernel.ids[training])
-        assert "Resuming training from step" in kernel.run(training)
-        assert "before the training was finished" in kernel.cell(len(kernel.cells) - 1)
-        kernel.run_from(training + 1)
-        assert runs() == [first] and read_record(first)["status"] == "completed"
-        before = contents(first)
-
-        kernel.edit('model: str = "duration"', 'model: str = "transformer"')
-        kernel.edit("steps: Optional[int] = 100", "steps: Optional[int] = 2")
-        kernel.run(kernel.edit(str(TINY["duration"] | {"batch_frames": 600}), str(TINY["transformer"])))
-        kernel.run_from(kernel.place("build_model(model, train, preset=preset, seed"))
-    second = runs()[1]
-    assert contents(first) == before and read_record(second)["parameters"]["model"] == "transformer"
-    assert read_checkpoint(second / "voice.safetensors").fields["model"] == "transformer"
-    assert len(json.loads((second / "source.ipynb").read_text())["cells"]) == len(
-        json.loads(Path("voice.ipynb").read_text())["cells"]
-    )
-    assert cli("run", "--like", first, "--out", "again") == 0 and same_weights(weights("again"), weights(first))
+def test_a_bundled_notebook_that_failed_in_plain_papermill_has_its_copy():
+    notebook = read_notebook("fbank")
+    command = [sys.executable, "-m", "papermill", notebook.path, "o.ipynb", "-p", "audio", "absent.wav"]
+    assert subprocess.run(command, capture_output=True).returncode
+    (folder,) = runs()
+    assert read_record(folder)["status"] == "failed" and "absent.wav" in read_record(folder)["error"]
+    assert code(folder / "source.ipynb")[1:] == code(notebook.path)[1:]
+    assert read_notebook(folder / "source.ipynb").parameters["audio"].default == "'absent.wav'"

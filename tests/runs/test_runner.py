@@ -156,14 +156,14 @@ def test_a_copy_that_ran_in_papermill_is_not_taken_for_the_bundled_notebook(caps
     subprocess.run([sys.executable, "-m", "papermill", "template.ipynb", "o.ipynb"], capture_output=True)
     (folder,) = Path("runs").iterdir()
     assert read_record(folder)["status"] == "failed" and cli("run", "--resume", folder) == 2
-    assert re.search("is the bundled notebook.*ran cells that are not in", capsys.readouterr().err, re.S)
+    assert re.search("has no copy of its notebook", capsys.readouterr().err, re.S)
     Path("template.ipynb").rename(folder / "source.ipynb")
     Path("mended").touch()
     assert cli("run", "--resume", folder) == 0
 
 
 def test_a_run_does_not_fail_when_its_outputs_arrive_late(monkeypatch):
-    monkeypatch.setattr("melbook.runs.terminal.Terminal.write", lambda self, text: time.sleep(0.7 * ("line" in text)))
+    monkeypatch.setattr("melbook.runs.execution.Terminal.write", lambda self, text: time.sleep(0.7 * ("line" in text)))
     folder = run_notebook(write_notebook("chatty.ipynb", "n: int = 10", "for _ in range(n): print('line', flush=True)"))
     assert read_record(folder)["error"] is None
 

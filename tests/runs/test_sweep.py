@@ -10,11 +10,10 @@ from scipy import stats
 from helpers import MELBOOK, ROOT, cli, melbook, read_events, wait_until, write_notebook
 from melbook import MelbookError, MelbookWarning
 from melbook.runs import Run, compare_groups, differing_parameters, list_runs, read_record, sweep
-from melbook.runs.grid import plan_sweep
 from melbook.runs.notebooks import read_notebook
 from melbook.runs.parameter_files import read_sweep_file, split_values
 from melbook.runs.record import create_run
-from melbook.runs.sweeping import slot_environments
+from melbook.runs.sweeping import plan_sweep, slot_environments
 
 PARAMETERS = "size: int = 1\nname: str = 'a'\nseed: int = 0\noptions: dict = {}"
 START = (

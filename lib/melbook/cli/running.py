@@ -1,6 +1,7 @@
 """`melbook run` and `melbook list`."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -11,9 +12,8 @@ from melbook.secrecy import hide_plain_secrets
 
 
 def unique_parameters(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    names = [name for name, _ in pairs]
-    for name in names:
-        if names.count(name) > 1:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
             raise MelbookError(f"Parameter {name} is given more than once.")
     return dict(pairs)
 

@@ -50,8 +50,13 @@ def sweep(
 
     A KEY may be dotted, such as options.width. Flags override files.
     """
-    from melbook.runs.dotted import not_overridden
-    from melbook.runs.parameter_files import is_sweep_file, read_parameter_files, read_sweep_file, split_values
+    from melbook.runs.parameter_files import (
+        is_sweep_file,
+        not_overridden,
+        read_parameter_files,
+        read_sweep_file,
+        split_values,
+    )
     from melbook.runs.sweeping import sweep as run
 
     sweep_files = [file for file in files if is_sweep_file(file)]
@@ -97,8 +102,8 @@ def _cell(value: Any) -> str:
 def runs(folder: Path, sort: str | None, descending: bool, csv_file: Path | None, tensorboard: Path | None) -> None:
     """List the runs under DIR, with the parameters that differ and the metrics."""
     from melbook.files.spreadsheets import write_csv
-    from melbook.runs.dotted import differing_keys, flattened
-    from melbook.runs.listing import OWN_COLUMNS, run_rows
+    from melbook.runs.comparing import OWN_COLUMNS, run_rows
+    from melbook.runs.parameters import differing_keys, flattened
 
     rows, parameters = run_rows(folder, sort, descending)
     if not rows:

@@ -2,10 +2,11 @@ from .comparing import (
     compare_groups as compare_groups,
     comparison_warnings as comparison_warnings,
     differing_parameters as differing_parameters,
+    list_runs as list_runs,
+    read_history as read_history,
     settings_of as settings_of,
+    write_latex_table as write_latex_table,
 )
-from .latex import write_latex_table as write_latex_table
-from .listing import list_runs as list_runs, read_history as read_history
 from .record import read_record as read_record
 from .run import Run as Run, Stage as Stage, start_run as start_run
 from .runner import repeat_run as repeat_run, resume_run as resume_run, run_notebook as run_notebook

@@ -1,18 +1,105 @@
-"""Whether a difference between runs is more than their seeds'."""
+"""Many runs as a table: whether a difference between them is more than their seeds', and the table for a paper."""
 
 import json
+import math
+import os
+import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from melbook.errors import MelbookError, first_few, suggestion
-from melbook.runs.dotted import differing_keys, flattened
+from melbook.errors import MelbookError, first_few, missing, suggestion, warn
+from melbook.files.writing import PathLike, write_text
 from melbook.runs.notebooks import code_digests, has_tag, read_notebook
-from melbook.runs.record import SOURCE_COPY
+from melbook.runs.parameters import differing_keys, flattened
+from melbook.runs.record import METRICS_LOG, RECORD, SOURCE_COPY, read_log, read_record
 
 if TYPE_CHECKING:
     import pandas as pd
+
+OWN_COLUMNS = ("run", "notebook", "status", "started", "seconds", "device", "folder")
+_ESCAPES = str.maketrans(
+    {char: f"\\{char}" for char in "#$%&_{}"}
+    | {char: f"{{{char}}}" for char in "[]*"}  # at the start of a row, they would be an argument of the row before
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", "'": r"\textquotesingle{}"}
+    | {'"': r"\texttt{\char34}"}  # the default text font has no straight double quote
+)
+_RULES = "".join(rf"\providecommand{{\{rule}}}{{\hline}}" for rule in ("toprule", "midrule", "bottomrule"))
+
+
+def _run_folders(top: Path) -> list[Path]:
+    if not top.is_dir():
+        raise MelbookError(f"{top} is not a folder.") if top.exists() else missing(top, "folder")
+    found = []
+    for parent, children, names in os.walk(top):
+        if RECORD in names:
+            found.append(Path(parent))
+        children[:] = [] if RECORD in names else sorted(name for name in children if not name.startswith("."))
+    return found
+
+
+def _sort_key(value: Any) -> tuple[bool, Any]:
+    return (False, value) if isinstance(value, int | float) else (True, str(value))
+
+
+def run_rows(
+    folder: PathLike, sort: str | None = None, descending: bool = False
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """A flat row per run under `folder`, and the names of the parameters' columns.
+
+    Each entry of a dict also has a column, such as `options.width`.
+    A parameter or metric whose name is taken gets the prefix `parameter.` or `metric.`.
+    """
+    top, records = Path(folder).expanduser(), {}
+    for path in _run_folders(top):
+        try:
+            records[path] = read_record(path)
+        except MelbookError as error:
+            warn(f"{error} It is left out.")
+    names = {
+        key: f"parameter.{key}" if key in OWN_COLUMNS else key
+        for record in records.values()
+        for key in record["parameters"]
+    }
+    rows = []
+    for path, record in records.items():
+        row = {"run": path.relative_to(top).as_posix()} | {key: record.get(key) for key in OWN_COLUMNS[1:-1]}
+        parameters = {names[key]: value for key, value in record["parameters"].items()}
+        row |= parameters | flattened(parameters)
+        row |= {
+            f"metric.{key}" if key in names or key in OWN_COLUMNS else key: value
+            for key, value in record.get("metrics", {}).items()
+        }
+        rows.append(row | {"folder": str(path)})
+    if sort is not None and rows:
+        known = dict.fromkeys(key for row in rows for key in row)
+        if sort not in known:
+            metrics = dict.fromkeys(key for record in records.values() for key in record.get("metrics", {}))
+            listed = f" The runs' metrics are: {first_few(metrics, 20)}." if metrics else ""
+            raise MelbookError(f"There is no column {sort!r} to sort by.{suggestion(sort, known)}{listed}")
+        absent = [row for row in rows if row.get(sort) in (None, "nan")]
+        present = [row for row in rows if row.get(sort) not in (None, "nan")]
+        rows = sorted(present, key=lambda row: _sort_key(row[sort]), reverse=descending) + absent
+    return rows, list(names.values())
+
+
+def list_runs(folder: PathLike, *, sort: str | None = None, descending: bool = False) -> "pd.DataFrame":
+    """A row for each run under `folder`, at any depth. `attrs["parameters"]` names the columns that are parameters."""
+    import pandas as pd
+
+    rows, parameters = run_rows(folder, sort, descending)
+    table = pd.DataFrame(rows or None, columns=None if rows else OWN_COLUMNS)
+    table.attrs["parameters"] = parameters
+    return table
+
+
+def read_history(folder: PathLike) -> list[dict[str, Any]]:
+    """The rows of a run's metrics log."""
+    read_record(folder)
+    return read_log(Path(folder)) if (Path(folder) / METRICS_LOG).exists() else []
 
 
 def _text(value: Any) -> str:
@@ -97,3 +184,54 @@ def comparison_warnings(runs: "pd.DataFrame", groups: list[dict[str, Any]]) -> l
             f"Compare {SOURCE_COPY} in {first_few(versions.values())}."
         )
     return found
+
+
+def escape_latex(text: str) -> str:
+    """One line that LaTeX prints as it was typed. Doubled dashes and commas are parted, or they would be joined."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    return re.sub(r"([-,])(?=\1)", r"\1\\kern0pt", line.translate(_ESCAPES))
+
+
+def _decimals(groups: Sequence[dict[str, Any]]) -> int:
+    """Enough for two digits of the largest spread, or else for four of the largest mean."""
+    for key, digits in (("spread", 2), ("mean", 4)):
+        if size := max((abs(group[key]) for group in groups if math.isfinite(group[key])), default=0):
+            return min(12, max(0, digits - 1 - math.floor(math.log10(size))))
+    return 0
+
+
+def _figure(group: dict[str, Any], decimals: int, seeds: int, is_best: bool) -> str:
+    if not group["runs"]:
+        return "--"
+    text = f"{group['mean']:.{decimals}f}".replace("inf", r"\infty")
+    text = rf"\mathbf{{{text}}}" if is_best else text
+    spread = rf" \pm {group['spread']:.{decimals}f}" if math.isfinite(group["spread"]) else ""
+    return f"${text}{spread}$" + ("" if group["runs"] == seeds else f" ($n = {group['runs']}$)")
+
+
+def write_latex_table(
+    path: PathLike, runs: "pd.DataFrame", metrics: str | Sequence[str], *, higher_is_better: bool = False
+) -> str:
+    r"""Write a LaTeX `tabular` of the runs from `list_runs`, and return its text.
+
+    It has a row for each setting, with its number of completed runs and, for each of `metrics`, the mean and the sample
+    standard deviation over them. The first metric orders the rows, and its best mean is bold. A setting with one run
+    has no deviation. The table needs no package, and uses the rules of `booktabs` in a document that loads it.
+    """
+    names = [metrics] if isinstance(metrics, str) else list(dict.fromkeys(metrics))
+    if not names:
+        raise MelbookError("metrics is empty. Name at least one, such as validation_loss.")
+    columns = [compare_groups(runs, name, higher_is_better=higher_is_better) for name in names]
+    rows = {group["setting"]: [escape_latex(group["setting"]), str(group["runs"])] for group in columns[0]}
+    seeds = {group["setting"]: group["runs"] for group in columns[0]}
+    for groups in columns:
+        decimals = _decimals(groups)
+        for group in groups:
+            is_best = groups is columns[0] and len(groups) > 1 and group["mean"] == groups[0]["mean"]
+            rows[group["setting"]].append(_figure(group, decimals, seeds[group["setting"]], is_best))
+    head, *body = (" & ".join(row) + r" \\" for row in (["Setting", "Runs", *map(escape_latex, names)], *rows.values()))
+    lines = ["% The mean and the sample standard deviation over each setting's runs.", _RULES + "%"]
+    lines += [rf"\begin{{tabular}}{{l{'r' * (1 + len(names))}}}", r"\toprule", head, r"\midrule", *body]
+    text = "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    write_text(path, text)
+    return text

@@ -10,8 +10,8 @@ from typing import Any
 from melbook.errors import MelbookError
 from melbook.files.commands import command_line
 from melbook.files.writing import to_json_value
-from melbook.runs.notebooks import Notebook, cell_source, has_tag, read_notebook
-from melbook.runs.parameters import parse_parameters
+from melbook.runs.notebooks import Notebook, cell_source, has_tag, parameters_source, read_notebook
+from melbook.runs.parameters import literal_defaults, parse_parameters
 from melbook.runs.record import as_stored
 from melbook.secrecy import hide_in_values, hide_plain_secrets, hide_secrets, lacks_secret
 
@@ -70,8 +70,7 @@ class _Hider:
 def _hider(content: Mapping[str, Any], parameters: Mapping[str, Any]) -> _Hider:
     values = list(parameters.values())
     with suppress(MelbookError):
-        source = "\n".join(cell_source(cell) for cell in content["cells"] if has_tag(cell, "parameters"))
-        values += [each.default_value() for each in parse_parameters(source).values() if each.is_literal()]
+        values += literal_defaults(parse_parameters(parameters_source(content))).values()
     return _Hider(values)
 
 
@@ -129,8 +128,7 @@ def check_same_addresses(folder: Path, stored: Mapping[str, Any], again: Mapping
 
 def _asking_again(stored: Mapping[str, Any], notebook: Notebook) -> list[str]:
     """The parameters whose secrets neither the record nor the copy of the notebook holds."""
-    defaults = {key: each.default_value() for key, each in notebook.parameters.items() if each.is_literal()}
-    known = defaults | {key: stored["parameters"][key] for key in stored["given"]}
+    known = literal_defaults(notebook.parameters) | {key: stored["parameters"][key] for key in stored["given"]}
     return [key for key, value in known.items() if lacks_secret(value)]
 
 

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,18 +55,19 @@ def has_tag(cell: dict[str, Any], tag: str) -> bool:
     return tag in cell.get("metadata", {}).get("tags", ())
 
 
+def parameters_source(content: Mapping[str, Any]) -> str:
+    return "\n".join(cell_source(cell) for cell in content["cells"] if has_tag(cell, "parameters"))
+
+
 def is_answer(output: dict[str, Any]) -> bool:
     """Whether a cell's output comes from `show_answer`."""
     return bool(output.get("metadata", {}).get("melbook") == "answer")
 
 
-def digest(source: str) -> int:
-    return zlib.crc32(source.strip().encode(errors="replace"))
-
-
 def code_digests(content: dict[str, Any]) -> list[int]:
     """What tells one version of a notebook from another, whatever its prose and outputs."""
-    return [digest(cell_source(cell)) for cell in content["cells"] if cell["cell_type"] == "code"]
+    code = (cell_source(cell).strip() for cell in content["cells"] if cell["cell_type"] == "code")
+    return [zlib.crc32(source.encode(errors="replace")) for source in code]
 
 
 def read_notebook(name: PathLike) -> Notebook:
@@ -74,5 +76,4 @@ def read_notebook(name: PathLike) -> Notebook:
     cells = content.get("cells") if isinstance(content, dict) else None
     if not isinstance(cells, list) or not all(isinstance(cell, dict) and "cell_type" in cell for cell in cells):
         raise MelbookError(f"{path} is not a Jupyter notebook of format 4.")
-    source = "\n".join(cell_source(cell) for cell in cells if has_tag(cell, "parameters"))
-    return Notebook(path, content, parse_parameters(source, path))
+    return Notebook(path, content, parse_parameters(parameters_source(content), path))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import yaml
@@ -11,11 +12,19 @@ import yaml
 from melbook.errors import MelbookError, suggestion
 from melbook.files.reading import MAX_NESTING, read_text
 from melbook.files.writing import PathLike
-from melbook.runs.dotted import not_overridden
 
 _MAX_CHARACTERS = 1_000_000
 _SURPRISING = re.compile(r"^[-+]?0[\d_]|:")
 _SECTIONS = ("notebook", "grid", "parameters")
+
+
+def not_overridden(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """What is left of `earlier` once `later` has its way: a later `options` also replaces `options.width`."""
+    return {
+        key: value
+        for key, value in earlier.items()
+        if not any(start in later for start in accumulate(key.split("."), "{}.{}".format))
+    }
 
 
 def split_values(text: str) -> list[str]:
@@ -37,15 +46,15 @@ def _plain(node: yaml.Node, path: PathLike, depth: int = 0, *, as_papermill: boo
     YAML's other spellings there, such as `no` and `.5`, but not those that make `007` octal and `1:30` a number.
     """
     if isinstance(node, yaml.MappingNode):
-        keys = [str(key.value) for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if keys[index] in keys[:index]:
-                raise MelbookError(f"{path}, line {key.start_mark.line + 1}: {keys[index]} is given twice.")
-        entries = zip(keys, node.value, strict=True)
-        return {
-            key: _plain(value, path, depth + 1 + key.count("."), as_papermill=as_papermill)
-            for key, (_, value) in entries
-        }
+        entries = {}
+        for key, value in node.value:
+            name, place = str(key.value), f"{path}, line {key.start_mark.line + 1}"
+            if name in entries:
+                raise MelbookError(f"{place}: {name} is given twice.")
+            if name.count(".") > MAX_NESTING:
+                raise MelbookError(f"{place}: nesting past {MAX_NESTING} levels is not read.")
+            entries[name] = _plain(value, path, depth + 1 + name.count("."), as_papermill=as_papermill)
+        return entries
     if isinstance(node, yaml.SequenceNode):
         return [_plain(value, path, depth, as_papermill=as_papermill) for value in node.value]
     if depth > 2 and getattr(node, "style", None) is None:

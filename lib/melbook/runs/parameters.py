@@ -1,4 +1,7 @@
-"""Read a notebook's typed parameters cell, and convert values to the declared types. Nothing is executed."""
+"""A notebook's typed parameters cell, read without being executed, and values converted to its types.
+
+A dotted key, such as `options.width`, reaches into a parameter that is a dict.
+"""
 
 import ast
 import io
@@ -6,15 +9,16 @@ import math
 import os
 import re
 import tokenize
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from melbook.errors import MelbookError, suggestion
 from melbook.files.reading import parse_json
-from melbook.runs.dotted import top_name, with_entry
+from melbook.files.writing import to_json_value
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
@@ -184,9 +188,13 @@ def _listed_choices(comment: str, default: ast.expr) -> str | None:
     return f"Literal{choices}" if isinstance(default, ast.Constant) and default.value in choices else None
 
 
+def _without_magics(source: str) -> str:
+    return "\n".join("" if line.startswith(("%", "!")) else line for line in source.split("\n"))
+
+
 def parse_parameters(source: str, name: object = "The notebook") -> dict[str, Parameter]:
     """The assignments of a parameters cell. One without a type takes the type of its default."""
-    source = "\n".join("" if line.startswith(("%", "!")) else line for line in source.split("\n"))
+    source = _without_magics(source)
     try:
         statements = ast.parse(source).body
     except SyntaxError as error:
@@ -208,6 +216,23 @@ def parse_parameters(source: str, name: object = "The notebook") -> dict[str, Pa
     return parameters
 
 
+def literal_defaults(declared: Mapping[str, Parameter]) -> dict[str, Any]:
+    return {name: each.default_value() for name, each in declared.items() if each.is_literal()}
+
+
+def with_values(source: str, values: Mapping[str, Any]) -> str:
+    """A parameters cell, with `values` written in place of the defaults that differ from them."""
+    defaults, lines = literal_defaults(parse_parameters(source)), source.encode().split(b"\n")
+    for statement in reversed(ast.parse(_without_magics(source)).body):
+        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+            name = ast.unparse(statement.targets[0] if isinstance(statement, ast.Assign) else statement.target)
+            if name in values and defaults.get(name, ...) != values[name]:
+                old, new = statement.value, repr(to_json_value(values[name])).encode()
+                first, last = old.lineno - 1, (old.end_lineno or 0) - 1
+                lines[first : last + 1] = [lines[first][: old.col_offset] + new + lines[last][old.end_col_offset :]]
+    return b"\n".join(lines).decode()
+
+
 def check_value(declared: Mapping[str, Parameter], key: str, value: Any) -> Any:
     """`value` in the type declared for `key`, which may be dotted. An unknown name is refused."""
     name = top_name(key)
@@ -223,15 +248,19 @@ def check_parameters(
     """`given` in the declared types. A dotted key changes the dict given, else `earlier`'s, else the default."""
     values = {key: check_value(declared, key, value) for key, value in given.items()}
     checked = {key: value for key, value in values.items() if "." not in key}
+    entries: dict[str, dict[str, Any]] = {}
     for key in sorted(values.keys() - checked.keys()):  # sorted, so that options.a comes before options.a.b
-        parameter, known = declared[top_name(key)], {**(earlier or {}), **checked}
-        if parameter.name not in known and not parameter.is_literal():
-            raise MelbookError(f"{key} cannot be set, as the default is computed. Give all of {parameter.name}.")
-        whole = known.get(parameter.name, parameter.default_value())
-        if not isinstance(whole, dict | str | None):
-            raise MelbookError(f"{key} cannot be set, because {parameter.name} is {whole!r} and not a dict.")
-        checked[parameter.name] = parameter.convert(with_entry(whole, key, values[key]))
-    return checked
+        if (name := top_name(key)) not in entries:
+            known = {**(earlier or {}), **checked}
+            if name not in known and not declared[name].is_literal():
+                raise MelbookError(f"{key} cannot be set, as the default is computed. Give all of {name}.")
+            whole = known.get(name, declared[name].default_value())
+            if not isinstance(whole, dict | str | None):
+                raise MelbookError(f"{key} cannot be set, because {name} is {whole!r} and not a dict.")
+            # A text names a preset, as in: -p mel hifigan -p mel.fmax 11025
+            entries[name] = {"preset": whole} if whole and isinstance(whole, str) else deepcopy(dict(whole or {}))
+        _set_entry(entries[name], key, deepcopy(values[key]))
+    return checked | {name: declared[name].convert(whole) for name, whole in entries.items()}
 
 
 def as_source(value: Any) -> str:
@@ -245,3 +274,39 @@ def as_source(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{as_source(key)}: {as_source(item)}" for key, item in value.items()) + "}"
     return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
+
+
+def top_name(key: str) -> str:
+    return key.partition(".")[0]
+
+
+def _set_entry(inner: dict[str, Any], key: str, value: Any) -> None:
+    """The first part of the dotted `key` is the name of `inner` itself."""
+    name, *path = key.split(".")
+    if not all(path):
+        raise MelbookError(f"{key!r} lacks a name beside one of its dots. Write it like {name}.width.")
+    for part in path[:-1]:
+        if not isinstance(inner := inner.setdefault(part, {}), dict):
+            raise MelbookError(f"{key} cannot be set, because {part} is {inner!r} and not a dict.")
+    inner[path[-1]] = value
+
+
+def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values`, with each dict among them replaced by its entries under dotted keys.
+
+    >>> flattened({"options": {"width": 24}, "seed": 0})
+    {'options.width': 24, 'seed': 0}
+    """
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def differing_keys(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The keys that are not in all of `settings` with one value."""
+    keys = dict.fromkeys(key for each in settings for key in each)
+    return [key for key in keys if len({repr(each.get(key, ...)) for each in settings}) > 1]

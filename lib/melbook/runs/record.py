@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from melbook.errors import MelbookError, check_version
 from melbook.files.commands import command_line
@@ -32,6 +32,7 @@ def _version_2_to_3(record: dict[str, Any]) -> dict[str, Any]:
 
 MIGRATIONS = [_version_1_to_2, _version_2_to_3]
 """The first takes a record from format version 1 to 2, and so on. Adding one raises the version."""
+VERSION = len(MIGRATIONS) + 1
 RECORD, METRICS_LOG, SOURCE_COPY = "run.json", "metrics.jsonl", "source.ipynb"
 OUTPUT, REPORT = "output.ipynb", "report.html"
 OWN_FILES = (RECORD, METRICS_LOG, SOURCE_COPY, OUTPUT, REPORT)
@@ -102,7 +103,7 @@ def create_run(name: str, out: PathLike | None, parameters: dict[str, Any], code
     except OSError as error:
         raise MelbookError(f"Cannot make the run folder {out or 'under runs/'}: {error.strerror}.") from error
     record = {
-        "format_version": len(MIGRATIONS) + 1,
+        "format_version": VERSION,
         "notebook": name,
         "status": "running",
         "parameters": parameters,
@@ -118,16 +119,16 @@ def create_run(name: str, out: PathLike | None, parameters: dict[str, Any], code
         "versions": versions(),
         "git": _git_state(code),
         "training": {},
-        "program_version": len(MIGRATIONS) + 1,
+        "program_version": VERSION,
     }
     write_json(folder / RECORD, as_stored(record | fields))
     return folder
 
 
-def kernel_lock(folder: Path, patience: float = 0) -> AcquireReturnProxy:
-    """Claim a folder for the process that makes its results, until the `with` block or the process ends."""
+def kernel_lock(folder: Path, patience: float = 0) -> BaseFileLock:
+    """Claim a folder for the process that makes its results, until the lock is released or dropped."""
     try:
-        return FileLock(folder / ".kernel.lock", thread_local=False).acquire(timeout=patience)
+        return FileLock(folder / ".kernel.lock", thread_local=False).acquire(timeout=patience).lock
     except Timeout:
         raise MelbookError(f"Another kernel or program is still working in {folder}. Stop it first.") from None
 
@@ -146,7 +147,7 @@ def read_record(folder: PathLike) -> dict[str, Any]:
     record = read_json(path)
     if not isinstance(record, dict) or not {"format_version", "status", "parameters"} <= set(record):
         raise MelbookError(f"{path} was not written by melbook.")
-    check_version(path, record["format_version"], len(MIGRATIONS) + 1)
+    check_version(path, record["format_version"], VERSION)
     for step in MIGRATIONS[record["format_version"] - 1 :]:
         record = step(record) | {"format_version": record["format_version"] + 1}
     return record

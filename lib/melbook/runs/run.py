@@ -5,12 +5,12 @@ import os
 import sys
 import warnings
 from collections.abc import Collection, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock
 
 from melbook.errors import MelbookError, MelbookWarning
 from melbook.files.commands import as_typed, command_line
@@ -18,9 +18,7 @@ from melbook.files.writing import PathLike, write_text
 from melbook.runs import record
 
 if TYPE_CHECKING:
-    from melbook.runs.session import Session
-
-_ORPHAN_PATIENCE = 20  # seconds for the kernel of a killed runner to notice, and leave
+    from melbook.runs.live import Session
 
 
 class StageEntry(TypedDict):
@@ -73,18 +71,13 @@ class Stage:
 
 
 class Run:
-    """Where a notebook puts its metrics and files. `start_run` makes one.
-
-    In a live kernel it moves on to a new folder when a cell would otherwise replace a finished result, or when a
-    parameter has changed. So ask it for a path in the cell that writes there.
-    """
+    """Where a notebook puts its metrics and files. `start_run` makes one."""
 
     def __init__(self, folder: PathLike, *, managed: bool = False) -> None:
         self._folder = Path(folder).absolute()
         self._managed = managed
-        self._session: Session | None = None
         self._stage_names: list[str] = []
-        self._lock = FileLock(self._folder / ".kernel.lock")
+        self._lock: BaseFileLock | None = None
 
     def __repr__(self) -> str:
         return f"Run({str(self._folder)!r})"
@@ -92,10 +85,6 @@ class Run:
     @property
     def folder(self) -> Path:
         """The run folder, as an absolute path."""
-        if self._session and (folder := self._session.folder()) != self._folder:
-            self._lock.release(force=True)
-            self._folder, self._lock = folder, FileLock(folder / ".kernel.lock")
-            self._lock.acquire()
         return self._folder
 
     @property
@@ -105,15 +94,13 @@ class Run:
 
     def file(self, name: str) -> Path:
         """Return the path of `name`, such as `figures/mel.png`, in the run folder, and make its parent folder."""
-        if self._session and (self.folder / name).exists():
-            self._session.make_room(name)
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def shown(self, name: str = "") -> str:
         """Return the path of `name` in the run folder as text to paste into a shell: absolute, and quoted."""
-        return as_typed(self.folder / name, relative=False)
+        return as_typed(self._folder / name, relative=False)
 
     def command(self, program: str, *words: object) -> str:
         """Return a command to paste into any shell, as in `run.command("melbook", "speak", run.folder, "Hello")`."""
@@ -121,11 +108,7 @@ class Run:
 
     def record(self, **metrics: Any) -> None:
         """Add results to `metrics` in `run.json`."""
-        if self._session and metrics.keys() & record.read_record(self.folder)["metrics"].keys():
-            self._session.make_room()
         record.update_record(self.folder, metrics=record.read_record(self.folder)["metrics"] | metrics)
-        if self._session and (now := self._session.now) and now.results is not None:
-            now.results.metric_names.update(metrics)
 
     def note_input(self, name: str, path: str, sha256: str) -> None:
         """Record, under `inputs`, a file on which the result depends. A resume or a repeat must find it unchanged."""
@@ -148,23 +131,15 @@ class Run:
 
     def finish(self) -> dict[str, Any]:
         """Mark the run completed, and return its metrics. Under `melbook run`, the runner does the marking."""
-        folder = self.folder
-        if self._session:
-            self._session.run.finish(self._session.now)
-        elif not self._managed:
-            record.close_record(folder, "completed")
-        metrics: dict[str, Any] = record.read_record(folder)["metrics"]
-        return metrics
+        if not self._managed:
+            record.close_record(self.folder, "completed")
+        return dict(record.read_record(self.folder)["metrics"])
 
     def next_stage(self, name: str, *, parts: Collection[object] = (), setup: object = None) -> Stage:
         """A handle on one more training: `name`, then `name-2`. A notebook run again from the top gets the same.
 
-        `changes` are the objects that the training alters in place, which a live kernel has to keep track of.
+        A live kernel needs the `parts` that the training alters, and a `setup` that is equal when it can carry on.
         """
-        if self._session and self._session.now:
-            self._session.make_room()
-            self._stage_names = self._session.run.stage_names()
-            self._session.note_training(name, parts)
         self._stage_names.append(name)
         number = self._stage_names.count(name)
         return Stage(self.folder, name if number == 1 else f"{name}-{number}")
@@ -181,26 +156,8 @@ def _show_warnings_plainly() -> None:
     warnings.formatwarning = plain  # type: ignore[assignment]
 
 
-_current: Run | None = None
-
-
-def corpus_rules() -> int:
-    """The revision of the rules by which this process's run reads and splits a corpus. An older run keeps its own."""
-    if _current is None or not (_current._folder / record.RECORD).exists():
-        return 2
-    return min(2, int(record.read_record(_current._folder)["program_version"]))
-
-
-def _start_in_kernel(shell: Any, name: str, namespace: MutableMapping[str, Any], out: PathLike | None) -> Run:
-    from melbook.runs.session import Session
-
-    session = (_current and _current._session) or Session(shell, name, namespace)
-    run = Run(session.start(name, out))
-    run._session = session
-    if _current:
-        _current._session = None
-        _current._lock.release(force=True)
-    return run
+_current: Run | None = None  # the runner's
+_session: "Session | None" = None
 
 
 def start_run(name: str, namespace: MutableMapping[str, Any] | None = None, *, out: PathLike | None = None) -> Run:
@@ -208,31 +165,28 @@ def start_run(name: str, namespace: MutableMapping[str, Any] | None = None, *, o
 
     Under `melbook run` it is the runner's folder. In JupyterLab or plain papermill it is the new folder `out`, by
     default under `runs/`, and the parameters are checked and converted here, as the runner would have done.
-    In JupyterLab the run takes the name of the notebook's file, and paths start where JupyterLab was started.
+    In JupyterLab the run takes the name of the notebook's file, and paths start where JupyterLab was started. There,
+    whatever would replace a finished result or follow a changed parameter is refused until this is called again.
 
     >>> run = start_run("trial", globals())
     >>> run.record(accuracy=0.9)
     >>> run.finish()
     {'accuracy': 0.9}
     """
-    global _current
+    global _current, _session
     _show_warnings_plainly()
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if folder := os.environ.pop(record.RUN_VARIABLE, None):
         _current = Run(folder, managed=True)
-    elif _current is not None and _current._managed:
-        if out is None:
-            return _current
-        _current = Run(record.create_run(name, out, {}, Path.cwd()))
-    elif shell is not None:
-        _current = _start_in_kernel(shell, name, {} if namespace is None else namespace, out)
-    else:
-        _current = Run(record.create_run(name, out, {}, Path.cwd()))
-    try:
-        _current._lock.acquire(timeout=_ORPHAN_PATIENCE)
-    except Timeout:
-        raise MelbookError(f"Another kernel is still working in {_current._folder}. Stop it first.") from None
-    return _current
+        _current._lock = record.kernel_lock(_current.folder)
+    if _current and out is None:
+        return _current
+    if shell is None or _current:
+        return Run(record.create_run(name, out, {}, Path.cwd()))
+    from melbook.runs.live import Session
+
+    _session = _session or Session(shell)
+    return _session.start(name, {} if namespace is None else namespace, out)
 
 
 def _carry_on(folder: Path, name: str, parameters: dict[str, Any]) -> None:
@@ -265,7 +219,8 @@ def new_run(name: str, out: PathLike | None, parameters: Mapping[str, Any]) -> I
     is_new = out is None or not (Path(out).expanduser() / record.RECORD).exists()
     made = record.create_run(name, out, dict(parameters), Path.cwd(), from_python=True) if is_new else None
     run = Run(made or Path(str(out)).expanduser(), managed=True)
-    with record.kernel_lock(run.folder):
+    with ExitStack() as stack:
+        stack.callback(record.kernel_lock(run.folder).release)
         if not is_new:
             _carry_on(run.folder, name, dict(parameters))
         try:

@@ -1,6 +1,7 @@
 """Start, repeat and resume runs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,22 @@ from melbook.runs.credentials import (
     with_secrets,
     with_whole_code,
 )
-from melbook.runs.notebooks import Notebook, code_digests, read_notebook, short_name
-from melbook.runs.option_checks import check_options, library_calls
+from melbook.runs.notebooks import Notebook, cell_source, code_digests, read_notebook, short_name
+from melbook.runs.old_notebooks import upgraded
 from melbook.runs.parameters import check_parameters
 from melbook.runs.signals import catching_stop_signals
 
 RUNNER_LOCK = ".runner.lock"
+_ORPHAN_PATIENCE = 20  # seconds for the kernel of a killed runner to notice, and leave
+
+
+def _for_this_release(notebook: Notebook, version: int) -> Notebook:
+    """Only what is executed is upgraded. A folder's copy stays as its release wrote it, and so does a repeat's."""
+    cells = [
+        cell | {"source": upgraded(cell_source(cell), version)} if cell["cell_type"] == "code" else cell
+        for cell in notebook.content["cells"]
+    ]
+    return replace(notebook, content=notebook.content | {"cells": cells})
 
 
 def _execute(notebook: Notebook, given: dict[str, Any], folder: Path, quiet: bool) -> Path:
@@ -32,6 +43,8 @@ def _execute(notebook: Notebook, given: dict[str, Any], folder: Path, quiet: boo
         with catching_stop_signals() as stop_signals:
             from melbook.runs.execution import execute  # slow, so bad parameters are refused first
 
+            if (version := record.read_record(folder)["program_version"]) < record.VERSION:
+                notebook = _for_this_release(notebook, version)
             execute(notebook, given, folder, stop_signals, quiet=quiet)
     except BaseException as error:
         status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
@@ -40,10 +53,9 @@ def _execute(notebook: Notebook, given: dict[str, Any], folder: Path, quiet: boo
     return folder
 
 
-def start_checked(
+def _start(
     notebook: Notebook, name: str, given: Mapping[str, Any], out: PathLike | None, quiet: bool, **fields: Any
 ) -> Path:
-    """Start a run whose options have been checked, as a sweep's all are before its first."""
     given = check_parameters(notebook.parameters, given)
     defaults = {key: parameter.default_value() for key, parameter in notebook.parameters.items()}
     fields.setdefault("notebook_file", notebook.path.absolute())
@@ -65,35 +77,30 @@ def run_notebook(
     A key of `parameters` may be dotted, as in `{"options.width": 64}`.
     """
     notebook = read_notebook(name)
-    given = check_parameters(notebook.parameters, parameters or {})
-    check_options(notebook, library_calls(notebook), given)
-    return start_checked(notebook, short_name(notebook.path), given, out, quiet)
+    return _start(notebook, short_name(notebook.path), parameters or {}, out, quiet)
 
 
 def _notebook_that_ran(folder: Path, stored: dict[str, Any]) -> Notebook:
-    """The notebook of that name, or its form in an earlier release, whichever has the cells that the run noted."""
-    current = read_notebook(stored["notebook"])
-    earlier = sorted(bundled("data/earlier_notebooks").glob("*/*.ipynb"), reverse=True)
-    candidates = [current, *(read_notebook(path) for path in earlier if path.stem == stored["notebook"])]
-    if stored["program_version"] == 1:  # the run is older than the current notebook, whose first cells may be the same
-        candidates.reverse()
-    for notebook in candidates:
-        if set(stored.get("cells_run", ())) <= set(code_digests(notebook.content)):
+    """The folder's copy. Earlier releases did not always make one, but noted the cells that ran."""
+    copy = folder / record.SOURCE_COPY
+    if copy.exists():
+        return read_notebook(copy)
+    if stored.get("from_python"):
+        raise MelbookError(f"{folder} was made by a call of {stored['notebook']} in Python. Make that call again.")
+    for path in sorted(bundled("data/earlier_notebooks").glob(f"{stored['program_version']}/*.ipynb")):
+        notebook = read_notebook(path) if path.stem == stored["notebook"] else None
+        if notebook and set(stored.get("cells_run", ())) <= set(code_digests(notebook.content)):
             return notebook
     raise MelbookError(
-        f"{folder} began in JupyterLab or papermill, and ran cells that are not in {current.path.name}. "
-        f"Copy the notebook that you used to {folder / record.SOURCE_COPY}, and try again."
+        f"{folder} has no copy of its notebook, and did not run a bundled one as it came. "
+        f"Copy the notebook that you used to {copy}, and try again."
     )
 
 
 def _stored(folder: Path) -> tuple[dict[str, Any], Notebook, dict[str, Any]]:
     """A run's record, notebook and given parameters."""
     stored = record.read_record(folder)
-    copy = (
-        folder / record.SOURCE_COPY
-    )  # an unfinished run of plain papermill has none, nor has an early one of JupyterLab
-    notebook = read_notebook(copy) if copy.exists() else _notebook_that_ran(folder, stored)
-    notebook = with_whole_code(notebook, stored.get("notebook_file"))
+    notebook = with_whole_code(_notebook_that_ran(folder, stored), stored.get("notebook_file"))
     current = record.versions()
     changed = [
         f"{key} {was} is now {current.get(key)}" for key, was in stored["versions"].items() if current.get(key) != was
@@ -133,9 +140,7 @@ def repeat_run(
     added = check_parameters(notebook.parameters, parameters, earlier=given)
     added = {key: value.absolute() if isinstance(value, Path) else value for key, value in added.items()}
     check_given_again("--like", Path(like), stored, notebook, added)
-    if added:
-        check_options(notebook, library_calls(notebook), given | added)
-    return start_checked(notebook, stored["notebook"], given | added, out, quiet, **fields)
+    return _start(notebook, stored["notebook"], given | added, out, quiet, **fields)
 
 
 def resume_run(folder: PathLike, parameters: Mapping[str, Any] | None = None, *, quiet: bool = False) -> Path:
@@ -154,6 +159,7 @@ def resume_run(folder: PathLike, parameters: Mapping[str, Any] | None = None, *,
     given = check_parameters(notebook.parameters, given | again)
     try:
         with FileLock(folder / RUNNER_LOCK, timeout=0):
+            record.kernel_lock(folder, _ORPHAN_PATIENCE).release()
             record.reopen_record(folder)
             return _execute(notebook, given, folder, quiet)
     except Timeout:

@@ -16,9 +16,8 @@ import submitit
 from melbook.errors import MelbookError
 from melbook.files.writing import to_json_value
 from melbook.runs.credentials import with_secrets
-from melbook.runs.grid import Combination
 from melbook.runs.signals import catching_stop_signals
-from melbook.runs.sweep_job import start_job, status_of
+from melbook.runs.sweeping import Combination, start_job, status_of
 
 _SECONDS_TO_SAVE = 60
 _MOST_REQUEUES = 20

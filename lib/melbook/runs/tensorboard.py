@@ -13,7 +13,7 @@ from tensorboardX.record_writer import RecordWriter
 from melbook.errors import MelbookError
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
-from melbook.runs.listing import read_history, run_rows
+from melbook.runs.comparing import read_history, run_rows
 from melbook.runs.record import read_record
 
 _FILES = "events.out.tfevents.*.melbook"
