@@ -20,6 +20,7 @@ _COMMANDS = {
     "runs": "sweeping:runs",
     "list": "running:list_notebooks",
     "speak": "speaking:speak",
+    "serve": "serving:serve",
     "export": "exporting:export",
     "align": "aligning:align",
     "stylize": "stylizing:stylize",

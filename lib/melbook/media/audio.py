@@ -1,16 +1,15 @@
 """Sound in memory."""
 
 import base64
+import io
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import soxr
 
 from melbook.errors import MelbookError, check_choice, check_positive, counted
 from melbook.files.writing import PathLike
-from melbook.media.audio_writer import write_pieces
+from melbook.media.audio_writer import encode, write_pieces
 
 _LONGEST_PLAYER = 600  # seconds; a notebook holds the sound of each of its players
 
@@ -71,12 +70,8 @@ class Audio:
         `pcm` gives the bare samples, as little-endian 16-bit integers with the channels interleaved.
         """
         check_choice("format", format, ("wav", "flac", "ogg", "opus", "mp3", "m4a", "pcm"))
-        if format == "pcm":
-            return bytes((self.samples.T * 32768).round().clip(-32768, 32767).astype("<i2").tobytes())
-        with TemporaryDirectory() as folder:
-            path = Path(folder, f"sound.{format}")
-            write_audio(path, self)
-            return path.read_bytes()
+        encode(content := io.BytesIO(), [self.samples.T], self.sample_rate, format, len(self.samples))
+        return content.getvalue()
 
     def crop_or_pad(self, seconds: float, *, seed: int | None = None) -> tuple["Audio", int]:
         """Return exactly `seconds` of sound, and the number of its frames that are not padding.

@@ -172,6 +172,12 @@ class Voice:
         samples = self.vocoder.render(mel, pitch, seed=seed)
         return Audio(samples * min(1.0, PEAK / max(float(np.abs(samples).max()), 1e-9)), mel.settings.sample_rate)
 
+    def _say(self, tokens: Tokens, speaker: int, speed: float, pitch: float, seed: int) -> tuple[Synthesis, Audio]:
+        if self.model.training:
+            self.model.eval()
+        (made,) = self.model.synthesise([tokens.ids], speakers=[speaker], speed=speed, seed=seed)
+        return made, self.vocode(made.mel, seed=seed, pitch=made.pitch, semitones=pitch)
+
     def stream(
         self,
         text: str | Iterable[str],
@@ -197,7 +203,7 @@ class Voice:
         """
         check_range("speed", speed, SLOWEST, FASTEST)
         check_range("pitch", pitch, -12, 12)
-        speakers, rate = [self._speaker_id(speaker)], self.model.spec.mel.sample_rate
+        speaker_id, rate = self._speaker_id(speaker), self.model.spec.mel.sample_rate
 
         def sounds() -> Iterator[SpokenSentence]:  # an inner generator, so that wrong options are refused at the call
             pause = 0
@@ -206,12 +212,9 @@ class Voice:
                     warn(problem)
                 if not tokens.ids:
                     continue
-                if self.model.training:
-                    self.model.eval()
-                (made,) = self.model.synthesise([tokens.ids], speakers=speakers, speed=speed, seed=seed)
+                made, sound = self._say(tokens, speaker_id, speed, pitch, seed)
                 if made.ended == "limit" and not quiet:
                     warn("A sentence ran to the step limit, and was cut off.")
-                sound = self.vocode(made.mel, seed=seed, pitch=made.pitch, semitones=pitch)
                 yield SpokenSentence(np.pad(sound.mono(), (pause, 0)), rate, sentence, tokens, made)
                 pause = 0 if tokens.symbols[-2:-1] == (",",) else round(PAUSE_SECONDS / speed * rate)
 

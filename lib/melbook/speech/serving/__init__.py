@@ -1,0 +1,1 @@
+"""A local server for voices: a page, OpenAI's speech API, and Wyoming."""
