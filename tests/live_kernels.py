@@ -9,7 +9,8 @@ from jupyter_client import KernelManager
 
 from melbook.runs import read_record
 from melbook.runs.execution import _ThisPython
-from melbook.runs.notebooks import cell_source
+from melbook.runs.notebooks import cell_source, has_tag, read_notebook
+from melbook.runs.parameters import with_values
 
 
 class Kernel:
@@ -34,7 +35,7 @@ class Kernel:
     def execute(self, source, cell_id=None, stop_when=None):
         """What the cell printed, followed by any error."""
         metadata = {"cellId": cell_id or os.urandom(4).hex()} if self.as_lab else {}
-        content = {"code": source, "silent": False, "stop_on_error": False}
+        content = {"code": source, "silent": False, "stop_on_error": False, "allow_stdin": True}
         request = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(request)
         printed = ""
@@ -75,6 +76,16 @@ def live_kernel(path, *, as_lab=True):
         kernel.client.stop_channels()
     finally:
         manager.shutdown_kernel()
+
+
+def copy_with(name, parameters, path):
+    """A copy of a bundled notebook, with `parameters` typed into its cell."""
+    notebook = read_notebook(name)
+    assert parameters.keys() <= notebook.parameters.keys()
+    (cell,) = [cell for cell in notebook.content["cells"] if has_tag(cell, "parameters")]
+    cell["source"] = with_values(cell_source(cell), parameters)
+    Path(path).write_text(json.dumps(notebook.content))
+    return Path(path)
 
 
 def runs():

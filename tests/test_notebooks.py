@@ -1,19 +1,23 @@
-"""Every notebook runs through papermill, with tiny parameters and no network."""
+"""Every notebook runs with tiny parameters: the course's as Run All does it, and the others through papermill."""
 
 import ast
+import dis
+import html
 import json
+import math
 from pathlib import Path
 
 import papermill
 import pytest
 
+from live_kernels import copy_with, live_kernel, runs
 from melbook.corpus import demo_corpus, read_manifest, write_manifest
 from melbook.runs import read_record, run_notebook
 from melbook.runs.notebooks import cell_source, course_notebooks, has_tag, is_answer, read_notebook
 from melbook.speech.evaluate.recogniser import score_transcripts
 
 CORPUS = object()
-# For each notebook: its parameters, and a metric that it must record.
+# For each notebook: its parameters, and a metric that it must record, which is above zero unless RANGES has it.
 TINY = {
     "train_voice": ({"corpus": CORPUS, "steps": 3}, "length_ratio"),
     "spectrograms": ({"seconds": 1}, "resynthesis_error"),
@@ -64,35 +68,72 @@ TINY = {
     "benchmarks/retrieval_scale": ({"count": 50}, "gigabytes"),
 }
 NEED_A_DOWNLOAD = {"tools/make_corpus", "tools/transcribe_readers"}
-NEED_A_RECOGNISER = ("cut_recording", "benchmarks/cutting")  # which is a download, so these are slow tests
+RANGES = {
+    "length_ratio": (0.05, 20),
+    "resynthesis_error": (0.01, 0.6),
+    "gap_to_librosa": (0, 0.01),
+    "clipped": (1, 4),
+    "padding_bucketed": (0, 0.5),
+    "monotonicity": (0, 1),
+    "text_to_media_recall@1": (0, 100),
+    "matched": (0, 1),
+    "speech_kept": (50, 100),
+    "stray_weight": (0, 1),
+    "false_alarms": (0, 10),
+    "added_seconds": (-60, 60),
+    "growth": (-1e3, 1e3),
+}
+COURSE = [name for name in TINY if "/" not in name]
+ALSO_IN_PAPERMILL = ["make_voice", "spectrograms"]  # the main job, and sliders that nobody moves
 
 
 def test_no_notebook_is_left_out():
     assert set(course_notebooks()) == {*TINY, *NEED_A_DOWNLOAD}
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in NEED_A_RECOGNISER)) for name in TINY]
-)
-def test_it_runs(name, small_folder):
-    parameters, metric = TINY[name]
+def tiny_parameters(name, small_folder):
+    parameters = TINY[name][0]
     if parameters.get("corpus") == "forty":
         write_manifest("forty.jsonl", read_manifest(demo_corpus())[:40])
         parameters = parameters | {"corpus": "forty.jsonl"}
-    folder = run_notebook(name, {key: small_folder if value is CORPUS else value for key, value in parameters.items()})
-    record = read_record(folder)
+    return {key: small_folder if value is CORPUS else value for key, value in parameters.items()}
+
+
+def check_run(name, folder):
+    record, metric = read_record(folder), TINY[name][1]
     assert record["status"] == "completed", record["error"]
-    assert metric in record["metrics"]
-    outputs = [
-        output
-        for cell in json.loads((folder / "output.ipynb").read_text())["cells"]
-        for output in cell.get("outputs", [])
-    ]
-    assert len(outputs) < 40
-    if "/" not in name:
-        assert sum(map(is_answer, outputs)) == 1
-        assert "data:image/" in (folder / "report.html").read_text()
+    low, high = RANGES.get(metric, (math.ulp(0), math.inf))
+    value = record["metrics"][metric]
+    assert len(value.split()) > 3 if metric == "verdict" else low <= value <= high
+    assert not [key for key, value in record["metrics"].items() if value in ("nan", "inf", "-inf")]
+    cells = json.loads((folder / "output.ipynb").read_text())["cells"]
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    assert len([output for output in outputs if output["output_type"] != "stream"]) < 40
+    if name in COURSE:
+        report = (folder / "report.html").read_text()
+        (answer,) = filter(is_answer, outputs)
+        assert html.escape("".join(answer["data"]["text/plain"])[:20]) in report.partition("</header>")[0]
+        assert "data:image/" in report
         assert not [output for output in outputs if "Warning" in "".join(output.get("text", ""))]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", COURSE)
+def test_run_all_makes_one_completed_folder_with_its_answer(name, small_folder):
+    with live_kernel(copy_with(name, tiny_parameters(name, small_folder), "mine.ipynb")) as kernel:
+        kernel.run_from()
+    (folder,) = runs()
+    check_run(name, folder)
+    saved, copy = read_notebook("mine.ipynb"), read_notebook(folder / "source.ipynb")
+    ran = [cell_source(cell) for cell in copy.content["cells"]]
+    assert ran == [cell_source(cell) for cell in saved.content["cells"][: len(ran)]]
+    assert "run.finish()" in "".join(ran)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in TINY if name not in COURSE] + ALSO_IN_PAPERMILL)
+def test_it_runs_in_papermill(name, small_folder):
+    check_run(name, run_notebook(name, tiny_parameters(name, small_folder)))
 
 
 @pytest.mark.slow
@@ -117,6 +158,16 @@ def names_used(notebook):
     ]
     nodes = [node for cell in cells for node in ast.walk(ast.parse(cell_source(cell)))]
     return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+
+
+@pytest.mark.parametrize("name", COURSE)
+def test_no_cell_assigns_to_a_parameter(name):
+    """In JupyterLab that would be a changed parameter, and the run would refuse to go on."""
+    notebook = read_notebook(name)
+    for cell in notebook.content["cells"]:
+        if cell["cell_type"] == "code" and not has_tag(cell, "parameters"):
+            steps = dis.get_instructions(compile(cell_source(cell), name, "exec"))
+            assert not {step.argval for step in steps if step.opname == "STORE_NAME"} & notebook.parameters.keys()
 
 
 @pytest.mark.parametrize("name", course_notebooks())

@@ -2,8 +2,10 @@
 
 import html
 import json
+import string
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
+from random import Random
 from urllib.parse import parse_qsl, quote, urlsplit
 
 import numpy as np
@@ -29,6 +31,11 @@ from melbook.secrecy import hide_in_values, hide_plain_secrets, hide_secrets, la
         ("https://me@work.org:p@ss@host/a", "https://***@host/a"),
         ("s3://KEY:se/cr+et@bucket/a", "s3://***@bucket/a"),
         ("https://host/a?download=1&X-Amz-Signature=ab%2F&t=x", "https://host/a?download=1&X-Amz-Signature=***&t=***"),
+        ("https://host/s/aB3dE5fG7hI9jK1/download", "https://host/s/***/download"),
+        ("https://host/file/bot123:AAHdqTcvCH1vGWJx/a.wav.", "https://host/file/***/a.wav."),
+        ("https://host/123e4567-e89b-12d3-a456-426614174000.wav", "https://host/***.wav"),
+        ("https://host/token/short/a.wav", "https://host/token/***/a.wav"),
+        (r"PosixPath('https:/host/0f3a9c0f3a9c')", "PosixPath('https:/host/***')"),
         ("https://host/a?c2VjcmV0==", "https://host/a?***"),
         ("https://host/a#access_token=x", "https://host/a#access_token=***"),
         ("(see https://host/a?t=x), then", "(see https://host/a?t=***), then"),
@@ -51,6 +58,10 @@ def test_secrets_are_hidden(text, hidden):
     [
         "https://host:80/@me/a.wav?v=2",
         "http://[::1]:80/a@b",
+        "https://host/LibriSpeech/train-clean-100/2086-149220-0033.flac",
+        "https://host/VCTK-Corpus-0.92/my%20own%20clips/common_voice_en_19773611.mp3",
+        f"https://host/facebook/wav2vec2-base-960h/resolve/{'a1' * 20}/GeneratorV2_live_action.pt",
+        "https://host/keys/key/piano.wav",
         "Is it? a=b",
         "me@host",
         r"C:\a\b@c",
@@ -77,6 +88,25 @@ def test_no_secret_survives_however_the_url_is_shown(password, token, show):
     parts = urlsplit(hide_in_values(url))
     assert (parts.hostname, parts.path, parse_qsl(parts.query)) == ("host", "/a.wav", [("v", "2"), ("t", "***")])
     assert "Q" not in hide_secrets(f"Cannot read {show(url)}.") and lacks_secret(parts.geturl())
+
+
+def test_random_tokens_are_known_in_a_path():
+    random, letters = Random(0), string.ascii_letters + string.digits
+    for alphabet, length in ((string.hexdigits[:16], 32), (letters + "-_", 43), (letters, 22), (letters, 32)):
+        for _ in range(300):
+            url = f"https://host/d/{''.join(random.choices(alphabet, k=length))}/a.wav"
+            assert hide_in_values(url) == "https://host/d/***/a.wav" and lacks_secret(hide_secrets(url))
+
+
+def test_a_code_cell_keeps_no_secret_but_prose_keeps_its_links():
+    link = "https://host/paper/3f5ee243547dee91/a.pdf?t=9"
+    cells = [{"cell_type": kind, "source": f"get('{link}')"} for kind in ("markdown", "code")]
+    cells.append({"cell_type": "code", "source": "f'https://{me}:{word}@host/3f5ee243547dee91/{name}?t={token}'"})
+    assert [cell["source"] for cell in shareable({"cells": cells})["cells"]] == [
+        f"get('{link}')",
+        "get('https://host/paper/***/a.pdf?t=***')",
+        "f'https://{me}:{word}@host/***/{name}?t={token}'",
+    ]
 
 
 def test_a_run_folders_manifests_and_tables_hold_none():

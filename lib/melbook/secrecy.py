@@ -14,6 +14,8 @@ _LONE_QUERY = re.compile(r"""(?<=[\w/])\?[\w.%~\[\]-]{1,80}=[^\s"'<>`]+""")  # a
 _FIELD = re.compile(r"""(?P<name>(?:[?&#]|&amp;)[\w.%~\[\]-]{1,80})=(?!=)(?P<value>[^\s&#"'<>`]+)""")
 _CLOSING = ".,:;)]}\\"  # of the sentence around a URL
 _SOUNDS_SECRET = re.compile(r"token|key|sig|secret|pass|pwd|auth|credential|jwt|session|code|hmac", re.I)
+_BEFORE_A_TOKEN = re.compile(r"(?i)(access|api)?[_-]?(token|key|secret|auth)")
+_COMMIT = re.compile(r"(resolve|raw|blob|tree)/[\da-f]{40}")
 _NAMES_THE_FILE = {
     *("dl", "download", "export", "file", "filename", "format", "id", "name", "page", "path", "raw", "ref"),
     *("rev", "revision", "v", "version", "versionid"),
@@ -44,9 +46,30 @@ def _hide_login(url: str) -> str:
     return f"{start}{HIDDEN}@{rest}" if login else url
 
 
+def _looks_random(name: str) -> bool:
+    """Nothing marks a token in a path, but no person would name a folder or a file like one."""
+    words = re.findall(r"[A-Za-z0-9]+", re.sub(r"%\w\w", " ", name))
+    is_long = any(len(word) >= (20 if word.isalpha() or word.isdigit() else 12) for word in words)
+    return is_long or len(re.findall("[a-z][A-Z]", name)) > 3 or re.fullmatch(r"[0-9a-f-]{32,}", name) is not None
+
+
+def _hide_path(address: str) -> str:
+    if not (start := re.match(r"(?i)https?:[/\\]+[^/\\]*", address)):
+        return address
+    pieces = re.split(r"([/\\])", address[start.end() :])
+    for index in range(2, len(pieces), 2):
+        before, name, suffix = pieces[index - 2], pieces[index], ""
+        if index == len(pieces) - 1 and (ending := re.search(r"\.\w{1,12}$", name)):
+            name, suffix = name[: ending.start()], ending[0]
+        is_token = _looks_random(name) or (name and not suffix and _BEFORE_A_TOKEN.fullmatch(before))
+        if is_token and not _COMMIT.fullmatch(f"{before}/{name}"):
+            pieces[index] = HIDDEN + suffix
+    return start[0] + "".join(pieces)
+
+
 def _hide_url(url: str) -> str:
     address, mark, query = _hide_login(url).partition("?")
-    return address + mark + "&".join(map(_hide_field, query.split("&")))
+    return _hide_path(address) + mark + "&".join(map(_hide_field, query.split("&")))
 
 
 def _hide_in_sentence(match: re.Match[str]) -> str:
@@ -64,9 +87,9 @@ def _hide_if_secret(field: re.Match[str]) -> str:
 
 
 def hide_secrets(text: str) -> str:
-    """`text` with `***` for each URL's login, and for each value of its query but those that name a file.
+    """`text` with `***` for each URL's login, any token in its path, and each query value but those naming a file.
 
-    Hiding twice changes nothing. A token that is part of a URL's path cannot be told from a folder, and stays.
+    Hiding twice changes nothing.
 
     >>> hide_secrets("Cannot fetch https://me:pw@example.org/a.wav?v=2&token=abc.")
     'Cannot fetch https://***@example.org/a.wav?v=2&token=***.'
@@ -77,12 +100,22 @@ def hide_secrets(text: str) -> str:
 
 
 def hide_plain_secrets(text: str) -> str:
-    """For code and prose, whose links must go on working: only logins, and values with names such as `token`."""
+    """For prose, whose links must go on working: only logins, and values with names such as `token`."""
 
     def hide(url: re.Match[str]) -> str:
         return url[0] if re.search(r"\{\w.*\}$", split_login(url[0])[1]) else _hide_login(url[0])
 
     return _FIELD.sub(_hide_if_secret, _URL.sub(hide, text))
+
+
+def hide_in_code(source: str) -> str:
+    """Each URL that is written out loses all its secrets. In a template, the places for them stay."""
+
+    def hide(url: re.Match[str]) -> str:
+        address, mark, query = url[0].partition("?")
+        return _hide_path(address) + mark + query if re.search(r"[{$]|%s", url[0]) else _hide_in_sentence(url)
+
+    return hide_plain_secrets(_URL.sub(hide, source))
 
 
 def hide_in_values(value: Any) -> Any:
@@ -101,4 +134,7 @@ def hide_in_values(value: Any) -> Any:
 def lacks_secret(value: object) -> bool:
     """Whether `value`, or anything in it, is a URL whose secret was hidden."""
     text = str(value)
-    return HIDDEN in text and re.search(rf"{_START}\*\*\*@|[?&#][\w.%~\[\]-]*=\*\*\*|://.*[?&]\*\*\*", text) is not None
+    return (
+        HIDDEN in text
+        and re.search(rf"{_START}\*\*\*@|[?&#][\w.%~\[\]-]*=\*\*\*|{_START}[^\n\"]*[?&/\\]\*\*\*", text) is not None
+    )

@@ -98,6 +98,7 @@ def test_a_parameter_file_means_what_it_means_to_papermill():
         read_parameter_files([ROOT / "sweeps/attention_help.yaml"], {})
 
 
+@pytest.mark.slow
 def test_files_flags_and_like_reach_the_kernel():
     start = "from melbook.runs import start_run\nstart_run('mine', globals()).record(seen=str([size, options]))"
     write_notebook("mine.ipynb", SIMPLE, start)

@@ -57,6 +57,7 @@ def test_a_run_folder_is_complete_and_never_overwritten(capsys):
     assert Path("o {1}/output.ipynb").read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "cause"), [("1 / 0", "ZeroDivisionError"), ("import os; os._exit(1)", "the kernel died")]
 )
@@ -68,6 +69,7 @@ def test_a_failure_names_the_cell_and_keeps_what_was_made(capsys, cell, cause):
     assert cause in Path("o/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_plain_papermill_gets_a_run_folder_and_the_declared_types():
     write_notebook("mine.ipynb", PARAMETERS, START, RECORD)
     papermill = [sys.executable, "-m", "papermill", "mine.ipynb", "out.ipynb"]
@@ -140,6 +142,7 @@ def test_a_run_bounded_by_minutes_is_repeated_exactly(small_folder):
     assert same_weights(weights("a"), weights("b"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_before_the_kernel_has_started_is_an_interruption(stop):
     write_notebook("mine.ipynb", PARAMETERS, "import time; time.sleep(60)")
@@ -150,6 +153,7 @@ def test_a_signal_before_the_kernel_has_started_is_an_interruption(stop):
     assert (process.returncode, read_record("o")["status"]) == (130, "interrupted")
 
 
+@pytest.mark.slow
 def test_a_copy_that_ran_in_papermill_is_not_taken_for_the_bundled_notebook(capsys):
     last = "import os\nassert os.path.exists('mended')\nrun.finish()"
     write_notebook("template.ipynb", "steps: int = 1", START.replace("mine", "template"), "run.record(a=1)", last)
@@ -162,12 +166,14 @@ def test_a_copy_that_ran_in_papermill_is_not_taken_for_the_bundled_notebook(caps
     assert cli("run", "--resume", folder) == 0
 
 
+@pytest.mark.slow
 def test_a_run_does_not_fail_when_its_outputs_arrive_late(monkeypatch):
     monkeypatch.setattr("melbook.runs.execution.Terminal.write", lambda self, text: time.sleep(0.7 * ("line" in text)))
     folder = run_notebook(write_notebook("chatty.ipynb", "n: int = 10", "for _ in range(n): print('line', flush=True)"))
     assert read_record(folder)["error"] is None
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_when_a_cell_ends_just_as_its_widget_is_answered():
     write_notebook("sliders.ipynb", "n: int = 1", "from ipywidgets import interact\ninteract(lambda x=1: print(x));")
     # The delay lets the cell's reply arrive before each answer is sent. A run that misses the reply never ends.

@@ -14,8 +14,9 @@ from melbook.corpus import read_manifest
 from melbook.files.places import bundled
 from melbook.runs import read_record, run_notebook, sweep
 
-URL = "http://me:p%40s-hunter2@127.0.0.1/my clips/a.wav?v=2&t=hunter2"
-HIDDEN = "http://***@127.0.0.1/my clips/a.wav?v=2&t=***"
+pytestmark = pytest.mark.slow
+URL = "http://me:p%40s-hunter2@127.0.0.1/hunter2Zq81xLm4/my clips/a.wav?v=2&t=hunter2"
+HIDDEN = "http://***@127.0.0.1/***/my clips/a.wav?v=2&t=***"
 CELLS = (
     "from pathlib import Path\nfrom melbook.runs import start_run\nrun = start_run('mine', globals())",
     "print('reading', audio)\nrun.log(source=audio)\n"
@@ -44,7 +45,7 @@ def test_a_resume_and_a_repeat_ask_for_the_url_again(is_default, capsys):
     assert cli("run", "--resume", "o", "-p", "audio", URL.replace("a.wav", "b.wav")) == 2
     assert cli("run", "--resume", "o", "-p", "audio", URL, "-p", "seed", 1) == 2
     assert cli("run", "--resume", "o", "-p", "audio", f"{URL}-renewed-hunter2") == 0
-    assert read_record("o")["metrics"] == {"source": HIDDEN, "whole": 3}
+    assert read_record("o")["metrics"] == {"source": HIDDEN, "whole": 4}
     assert cli("run", "--like", "o") == 2
     assert cli("run", "--like", "o", "-p", "audio", URL, "--out", "o/again") == 0
     assert not leaks("o") and "hunter2" not in "".join(capsys.readouterr())
@@ -65,7 +66,7 @@ def test_a_run_that_was_stored_with_its_secret_still_resumes():
     assert cli("run", "mine.ipynb", "--out", "o", "-p", "audio", URL) == 1
     Path("o/run.json").write_text(json.dumps(read_record("o") | {"parameters": {"audio": URL}, "format_version": 1}))
     Path("go").touch()
-    assert cli("run", "--resume", "o") == 0 and read_record("o")["metrics"]["whole"] == 2 and not leaks("o")
+    assert cli("run", "--resume", "o") == 0 and read_record("o")["metrics"]["whole"] == 3 and not leaks("o")
 
 
 def test_a_live_kernel_keeps_the_parameters_cell_clean():
@@ -79,7 +80,7 @@ def test_a_live_kernel_keeps_the_parameters_cell_clean():
     assert cli("run", "--like", folder, "-p", "audio", URL, "--out", "again") == 0 and not leaks("again")
 
 
-@pytest.mark.parametrize("slurm", [None, pytest.param({"cluster": "local"}, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("slurm", [None, {"cluster": "local"}])
 def test_a_sweep_names_and_resumes_its_runs_without_the_secret(slurm, capfd):
     write_notebook("mine.ipynb", "audio: str = ''", *CELLS)
     (folder,) = sweep("mine.ipynb", {"audio": [URL]}, out="s", slurm=slurm)
@@ -87,11 +88,10 @@ def test_a_sweep_names_and_resumes_its_runs_without_the_secret(slurm, capfd):
     assert sweep("mine.ipynb", {"audio": [URL.replace("p%40s", "hunter2")]}, out="s", slurm=slurm) == {
         folder: "completed"
     }
-    assert read_record(folder)["metrics"]["whole"] == 3
+    assert read_record(folder)["metrics"]["whole"] == 4
     assert not leaks("s") and "hunter2" not in "".join(capfd.readouterr())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["train_voice", "audit_corpus"])
 def test_a_course_notebook_that_reads_urls_keeps_none_of_their_secrets(name, small_folder, capfd):
     shutil.copytree(small_folder / "wavs", "served")

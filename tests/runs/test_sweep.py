@@ -22,6 +22,7 @@ START = (
 WAIT = "run.file('began').touch()\nwhile not Path('go').exists(): time.sleep(0.05)"
 
 
+@pytest.mark.slow
 def test_a_failure_stops_nothing_and_a_second_sweep_does_only_the_rest(capsys):
     write_notebook(
         "mine.ipynb", PARAMETERS, START, "run.record(score=6 // size, threads=os.environ['OMP_NUM_THREADS'])"

@@ -8,7 +8,7 @@ import click
 
 from melbook.errors import MelbookError
 from melbook.files.commands import as_typed
-from melbook.secrecy import hide_plain_secrets
+from melbook.secrecy import hide_in_code
 
 
 def unique_parameters(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
@@ -77,5 +77,5 @@ def list_notebooks(name: str | None) -> None:
         title = "".join(cell_source(cell) for cell in notebook.content["cells"][:1]).partition("\n")[0]
         click.echo(f"{click.style(each, bold=True)}: {title.lstrip('# ')}")
         for parameter in notebook.parameters.values():
-            default = hide_plain_secrets(parameter.default)
+            default = hide_in_code(parameter.default)
             click.echo(f"    {parameter.name}: {parameter.type} = {default}  # {parameter.help}".rstrip("# "))

@@ -38,17 +38,19 @@ def show_answer(
     """Display what a notebook found. Its report opens with this, and `melbook run` prints its words.
 
     `exhibits` are sounds, RGB arrays or figures, by their captions. `measures` are the rows of a table, in which
-    each figure should stand beside its reference. `next_steps` gives a command, or "", for each thing to do next.
+    each figure should stand beside its reference. A float is shown to two digits, and a row with only its label is
+    left out. `next_steps` gives a command, or "", for each thing to do next.
 
     >>> show_answer("It works.", measures=[{"measure": "errors", "ours": 5.2, "recordings": 4.1}])
     """
     shown = "".join(_exhibit(caption, each) for caption, each in (exhibits or {}).items() if each is not None)
     cautions = "".join(f"<li>{escape(warning)}</li>" for warning in warnings)
+    measured = [row for row in measures if any(each is not None for each in [*row.values()][len(row) > 1 :])]
     steps = (next_steps or {}).items()
     parts = [
         f'<p style="font-size:1.1em;font-weight:600;margin:.4em 0">{escape(verdict)}</p>',
         f'<div style="display:flex;flex-wrap:wrap;gap:.4em .8em">{shown}</div>',
-        table_html(measures) if measures else "",
+        table_html(measured, digits=2) if measured else "",
         f'<ul class="notes">{cautions}</ul>' if cautions else "",
         "<!--notes-->",  # where the report puts the library's warnings
         *(

@@ -5,21 +5,22 @@ import io
 import sys
 from collections.abc import Mapping, Sequence
 from html import escape
+from itertools import chain
 from typing import Any
 
 import matplotlib
 import numpy as np
-import soundfile
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
+from melbook.files.rounding import rounded
 from melbook.files.writing import PathLike, atomic_path, write_bytes
 from melbook.media.audio import Audio
 from melbook.plot.style import STYLE
 
 _DPI = 90
-_MP3_RATES = (16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+_LONGEST_PLAYER = 600  # seconds
 
 
 def publish(bundle: dict[str, str], display_id: Any = None, update: bool = False, metadata: Any = None) -> Any:
@@ -79,33 +80,33 @@ def show(figure: Figure | Axes, save_to: PathLike | None = None, *, photo: bool 
 
 
 def player(audio: Audio) -> str:
-    rate = next((rate for rate in _MP3_RATES if rate >= audio.sample_rate), _MP3_RATES[-1])
-    buffer = io.BytesIO()
-    samples = audio.mono(rate)
-    soundfile.write(buffer, samples.clip(-1, 1), rate, format="MP3", compression_level=0.6)
-    source = data_uri("audio/mpeg", buffer.getvalue())
-    return f'<audio controls preload="metadata" style="height:2em;width:15em" src="{source}"></audio>'
+    shown = Audio(audio.samples[:, : _LONGEST_PLAYER * audio.sample_rate], audio.sample_rate)
+    return f'<div style="width:15em;max-width:100%">{shown._repr_html_() or "(no sound)"}</div>'
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, Audio):
-        return player(value)
+def _cell(name: str, value: Any, digits: int) -> str:
+    if isinstance(value, Audio):  # a narrow report puts players below one another, each with its column's name
+        return f'<td data-name="{escape(name)}">{player(value)}</td>'
     if isinstance(value, np.ndarray) and value.ndim == 3:
         thumbnail = Image.fromarray(value)
         thumbnail.thumbnail((160, 120))
-        return f'<img alt="thumbnail" src="{jpeg_uri(thumbnail)}">'
-    return escape(f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value))
+        return f'<td><img alt="thumbnail" src="{jpeg_uri(thumbnail)}"></td>'
+    return f'<td style="text-align:left">{escape(rounded(value, digits))}</td>'
 
 
-def table_html(rows: Sequence[Mapping[str, Any]]) -> str:
-    names = list(dict.fromkeys(name for row in rows for name in row))
+def table_html(rows: Sequence[Mapping[str, Any]], digits: int = 3) -> str:
+    """A column with no values is left out."""
+    names = [name for name in dict.fromkeys(chain(*rows)) if any(row.get(name) is not None for row in rows)]
     head = "".join(f'<th style="text-align:left">{escape(str(name))}</th>' for name in names)
-    body = ("".join(f'<td style="text-align:left">{_cell(row.get(name))}</td>' for name in names) for row in rows)
+    body = ("".join(_cell(str(name), row.get(name), digits) for name in names) for row in rows)
     return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in body)}</tbody></table>"
 
 
 def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    """Display a list of dicts as a table. An `Audio` becomes a player, and an RGB array becomes a thumbnail."""
+    """Display a list of dicts as a table. An `Audio` becomes a player, and an RGB array becomes a thumbnail.
+
+    A float is shown to three digits. To show more, give it as text.
+    """
     publish(html_bundle(table_html(rows) if rows else "(none)", f"<Table of {len(rows)} rows>"))
 
 

@@ -13,7 +13,7 @@ from melbook.files.writing import to_json_value
 from melbook.runs.notebooks import Notebook, cell_source, has_tag, parameters_source, read_notebook
 from melbook.runs.parameters import literal_defaults, parse_parameters
 from melbook.runs.record import as_stored
-from melbook.secrecy import hide_in_values, hide_plain_secrets, hide_secrets, lacks_secret
+from melbook.secrecy import hide_in_code, hide_in_values, hide_plain_secrets, hide_secrets, lacks_secret
 
 _NOT_TEXT_KINDS = ("image/png", "image/jpeg", "image/gif", "application/pdf", "application/javascript", "_esm")
 # Sounds and pictures would be slow to search, and a script's `a?b=1:c` looks like a query.
@@ -47,8 +47,9 @@ class _Hider:
             text = text.replace(url, hidden)
         return text
 
-    def source(self, text: str) -> str:
-        return hide_plain_secrets(self._replace_known(text))
+    def source(self, cell: dict[str, Any]) -> str:
+        hide = hide_in_code if cell["cell_type"] == "code" else hide_plain_secrets
+        return hide(self._replace_known(cell_source(cell)))
 
     def text(self, text: str) -> str:
         plain = _COLOUR.sub("", text)  # a traceback changes colour in the middle of a URL
@@ -78,7 +79,7 @@ def shareable(content: Mapping[str, Any], parameters: Mapping[str, Any] | None =
     """A copy of a notebook with no secrets in its cells, outputs or metadata."""
     hider, cells = _hider(content, parameters or {}), []
     for cell in content["cells"]:
-        cells.append({**cell, "source": hider.source(cell_source(cell))})
+        cells.append({**cell, "source": hider.source(cell)})
         if "outputs" in cell:
             cells[-1]["outputs"] = hider.output(cell["outputs"])
     return {**content, "cells": cells, "metadata": hider.output(content.get("metadata", {}))}

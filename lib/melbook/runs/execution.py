@@ -21,7 +21,7 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import NotebookExecutionManager
 from tqdm import tqdm
 
-from melbook.files.writing import write_text
+from melbook.files.writing import explaining_full_disk, write_text
 from melbook.runs import record
 from melbook.runs.credentials import shareable, shareable_text
 from melbook.runs.notebooks import Notebook, cell_source, has_tag, is_answer
@@ -125,6 +125,8 @@ class _Client(PapermillNotebookClient):
         # nbclient answers a widget on the socket where it awaits the cell's reply. That can swallow the reply's
         # wake-up call, and the run would hang (jupyter/nbclient#312). Asking for the socket's events renews the call.
         self.kc.shell_channel.socket.get(zmq.EVENTS)
+        if output and output.get("ename") == "KeyboardInterrupt":
+            output.traceback = ["Stopped here."]
         return output
 
 
@@ -199,6 +201,7 @@ def execute(notebook: Notebook, given: dict[str, Any], folder: Path, stop_signal
     working = Path(record.read_record(folder)["working_folder"])
     defaults = {key: each.default_value() for key, each in notebook.parameters.items()}
     with (
+        explaining_full_disk(),
         tempfile.TemporaryDirectory() as sockets,
         Terminal(folder, quiet, defaults | given) as terminal,
         ThreadPoolExecutor(1) as pool,
