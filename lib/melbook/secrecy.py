@@ -50,7 +50,8 @@ def _looks_random(name: str) -> bool:
     """Nothing marks a token in a path, but no person would name a folder or a file like one."""
     words = re.findall(r"[A-Za-z0-9]+", re.sub(r"%\w\w", " ", name))
     is_long = any(len(word) >= (20 if word.isalpha() or word.isdigit() else 12) for word in words)
-    return is_long or len(re.findall("[a-z][A-Z]", name)) > 3 or re.fullmatch(r"[0-9a-f-]{32,}", name) is not None
+    case_changes = len(re.findall("[a-z][A-Z]", name))
+    return is_long or case_changes > (1 if len(name) >= 32 else 3) or bool(re.fullmatch(r"[0-9a-f-]{32,}", name))
 
 
 def _hide_path(address: str) -> str:

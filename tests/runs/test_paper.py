@@ -77,6 +77,7 @@ def test_an_unfair_comparison_is_told():
     assert all(each in warnings() for each in ("1 of the 4 runs", "steps=200 with seed 0", "2 versions of the code"))
 
 
+@pytest.mark.slow
 def test_the_notebook_opens_with_ones_own_runs_and_writes_pdfs():
     for seed in range(3):
         add_run(f"low{seed}", {"setting": r"$\frac{", "seed": seed}, score=1 + seed / 100)
