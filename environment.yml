@@ -11,7 +11,7 @@ dependencies:
   - torchaudio=2.10
   - torchvision
   - librosa=1.0
-  - opencv=4.13
+  - py-opencv=4.13=headless* # the usual build brings Qt
   - numpy
   - numba
   - pysoundfile
@@ -23,5 +23,5 @@ dependencies:
   - jupyterlab
   - ipywidgets
   - papermill
-  - nbconvert
+  - nbconvert-core # without pandoc
   - pip

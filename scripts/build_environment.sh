@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Build .venv/: from environment.yml with a conda-family tool if there is one, and with venv and pip otherwise.
+# With --dev it also installs the tools for the tests and the lint.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 prefix="$PWD/.venv"
@@ -21,13 +22,23 @@ build_with_conda() {
     packages+=("cuda-version=12")
   fi
   "$conda_tool" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    "${packages[@]}" </dev/null
+    "${packages[@]}" </dev/null || {
+    echo "${conda_tool##*/} could not install the packages. docs/install.md says which systems have them." >&2
+    echo "To use pip instead, delete .venv and run: python3 scripts/build_with_pip.py" >&2
+    exit 2
+  }
   cp environment.yml "$prefix/.environment.yml"
 }
 
 if [ -n "$conda_tool" ] && [ ! -f "$prefix/pyvenv.cfg" ]; then
   build_with_conda
 fi
-python="$prefix/bin/python"
-[ -x "$python" ] || python="${PYTHON:-python3}"
-"$python" scripts/build_with_pip.py
+if [ -d "$prefix/conda-meta" ]; then
+  exec "$prefix/bin/python" scripts/build_with_pip.py "$@"
+elif command -v "${PYTHON:-python3}" >/dev/null; then
+  exec "${PYTHON:-python3}" scripts/build_with_pip.py "$@"
+elif [ -z "${PYTHON:-}" ] && command -v uv >/dev/null; then
+  exec uv run --no-project --isolated --python 3.12 scripts/build_with_pip.py "$@"
+fi
+echo "There is no ${PYTHON:-python3}. Install Python, uv or micromamba, and run this again." >&2
+exit 2

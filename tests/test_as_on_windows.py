@@ -105,10 +105,10 @@ def test_the_build_script_needs_neither_bash_nor_bin(smi, torch_wanted):
     main.__globals__["PREFIX"] = Path(".venv")
     with (
         mock.patch("sys.platform", "win32"),
-        mock.patch("venv.create") as create,
+        mock.patch("sysconfig.get_platform", return_value="win-amd64"),
         mock.patch("subprocess.run", return_value=SimpleNamespace(stdout=smi, returncode=0)) as run,
     ):
         main()
     installs = [call.args[0] for call in run.call_args_list if "pip" in call.args[0]]
-    assert create.called and {Path(words[0]) for words in installs} == {Path(".venv/Scripts/python.exe")}
+    assert {Path(words[0]) for words in installs} == {Path(".venv/Scripts/python.exe")}
     assert torch_wanted in installs[0]

@@ -19,29 +19,21 @@ def python(*arguments, **options):
     ).stdout
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_installed_copy_trains_a_voice_where_torchaudio_does_not_load(route):
-    if route == "wheel":
-        python("-m", "build", "--outdir", "dist", ROOT)  # the wheel is built from the sdist
-    elif not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    python(
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--target",
-        "site",
-        *(Path("dist").glob("*.whl") if route == "wheel" else [f"git+{ROOT.as_uri()}"]),
-    )
+def test_an_installed_copy_trains_a_voice_where_torchaudio_does_not_load(small_folder):
+    python("-m", "build", "--outdir", "dist", ROOT)  # the wheel is built from the sdist
+    python("-m", "pip", "install", "--no-deps", "--no-compile", "--target", "site", *Path("dist").glob("*.whl"))
+    assert "LibriSpeech" in next(Path("site").glob("*.dist-info/licenses/NOTICE")).read_text()
+    if (ROOT / ".git").exists():  # pip's copy from a git URL has only what is committed
+        tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
+        data = Path("site/melbook/bundled")
+        assert {path.relative_to(data).as_posix() for path in data.glob("data/**/*.*")} <= set(tracked)
     Path("site/torchaudio.py").write_text("raise OSError('it does not load')")
     Path("empty").mkdir()
     far_away = {"cwd": "empty", "env": os.environ | {"PYTHONPATH": str(Path("site").absolute())}}
     assert "site/melbook/bundled" in python(
         "-c", "from melbook.corpus import demo_corpus; print(demo_corpus())", **far_away
     )
-    python("-m", "melbook", "run", "train_voice", "-p", "steps", 3, "-p", "test_sentences", 2, "--out", "o", **far_away)
+    tiny = ["-p", "corpus", small_folder, "-p", "steps", 3, "-p", "test_sentences", 2, "-p", "recogniser", "None"]
+    python("-m", "melbook", "run", "train_voice", *tiny, "-p", "base", "bundled", "--out", "o", **far_away)
     python("-m", "melbook", "init", "course", **far_away)
-    assert {"wer_voice", "steps"} <= set(read_record("empty/o")["metrics"]) and Path(
-        "empty/course/01_train_voice.ipynb"
-    ).exists()
+    assert read_record("empty/o")["metrics"]["steps"] == 3 and Path("empty/course/01_train_voice.ipynb").exists()

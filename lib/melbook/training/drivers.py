@@ -1,7 +1,9 @@
 """Which build of torch an NVIDIA card and its driver can run.
 
-`scripts/build_with_pip.py` runs this file before anything is installed, so it imports only the standard library.
+`scripts/build_with_pip.py` runs this file before anything is installed, so it needs only Python 3.8 and its library.
 """
+
+from __future__ import annotations
 
 import subprocess
 import sys
