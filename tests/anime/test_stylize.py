@@ -10,6 +10,7 @@ from helpers import cli, serving
 from melbook import MelbookError, MelbookWarning
 from melbook.anime import Generator, save_generator, stylize, stylizing_files
 from melbook.media import read_audio, read_frames, read_image, write_image
+from melbook.media.kinds import kind_of
 from videos import write_video
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (9, 14, 4), np.uint8)
@@ -127,3 +128,12 @@ def test_originals_in_a_subfolder_are_no_place_for_results_and_heic_is_reported(
     assert run("in", "in/keep") == 2 and np.array_equal(read_image("in/keep/a.png", alpha="keep"), PIXELS[::-1])
     with pytest.warns(MelbookWarning, match="phone.HEIC .*Export it as JPEG"):
         assert len(stylize("in", "out", "g.safetensors").written) == 2
+
+
+@pytest.mark.parametrize("name", ["b.png", "b.jpg", "b.webp", "b.tif", "b.gif", "b.mp4", "b.mov", "b.mkv", "b.webm"])
+def test_only_melbooks_own_results_are_replaced_unless_forced(name):
+    source = write_video("a.mp4", 2, sound=None) if kind_of(name) == "video" else "a.png"
+    write_image("a.png", PIXELS[..., :3])
+    Path(name).write_text("somebody's own")
+    assert run(source, name) == 2 and Path(name).read_text() == "somebody's own"
+    assert run(source, name, "--force") == run(source, name) == 0

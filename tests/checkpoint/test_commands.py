@@ -95,3 +95,10 @@ def test_non_finite_values_and_hostile_names_are_shown_as_text(capsys):
     report = inspect_checkpoint("n.pt", scan=True)
     assert list(report.non_finite.values()) == [2] and "&lt;b&gt;" in report._repr_html_()
     assert "\x1b" not in repr(report) + capsys.readouterr().out
+
+
+def test_another_checkpoint_is_replaced_only_by_force():
+    torch.save({"w": torch.ones(1)}, "a.pt"), torch.save({"w": torch.zeros(1)}, "b.pt")
+    assert cli("checkpoint", "convert", "a.pt", "--out", "b.pt") == 2 and torch.load("b.pt")["w"] == 0
+    assert cli("checkpoint", "convert", "a.pt", "--out", "a.pt", "--force") == 2
+    assert cli("checkpoint", "convert", "a.pt", "--out", "b.pt", "--force") == 0 and torch.load("b.pt")["w"] == 1

@@ -67,7 +67,7 @@ def test_blending_forks_and_info(capsys):
     assert (read_rvc_voice("d.pth").info, torch.load("d.pth")["vocoder"]) == ("mine", "x")
     with pytest.raises(MelbookError, match=r"version \(v2 and v1\)"):
         blend_rvc("a.pth", export_rvc(training_file("G.pth", width=256), "e.pth"), "c.pth")
-    assert cli("checkpoint", "blend-rvc", "a.pth", "G.pth", "--out", "c.pth") == 2
+    assert cli("checkpoint", "blend-rvc", "a.pth", "G.pth", "--out", "f.pth") == 2
     assert "training file, not a voice" in capsys.readouterr().err
 
 

@@ -62,11 +62,6 @@ PRESETS = {
 }  # fmt: skip
 
 
-def check_gan_call(preset: str, options: dict[str, Any], parameters: dict[str, Any]) -> None:
-    """For the runner: refuse now the `options` that a notebook's `AnimeGAN` would refuse later."""
-    check_fields("AnimeGAN", StyleOptions, options)
-
-
 def discriminator(width: int = 32, spectral_norm: bool = False) -> nn.Sequential:
     """Images to a logit for each patch, at a quarter of their size."""
 

@@ -14,13 +14,15 @@ from melbook.anime.stylizing import check_options, stylize_image
 from melbook.anime.weights import load_generator, weights_file
 from melbook.errors import MelbookError, warn
 from melbook.files.places import list_files
+from melbook.files.reading import open_file
 from melbook.files.sources import is_url, open_source, source_name
 from melbook.files.writing import PathLike, protect_inputs, write_text
-from melbook.media.images import looks_like_image, open_image, profile_to_keep, read_image, write_image
+from melbook.media.images import MARK, looks_like_image, open_image, profile_to_keep, read_image, write_image
 from melbook.media.kinds import HEIF_SUFFIXES, IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from melbook.media.transcoding import ANIMATIONS, CONTAINERS, Change, map_animation, map_video
 
-_MARK = ".melbook-stylised"
+_RESULTS = ".melbook-stylised"
+_NEAR = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,24 @@ def _output_name(name: PathLike) -> str:
     return f"{name}.mp4" if suffix in VIDEO_SUFFIXES - set(CONTAINERS) else str(name)
 
 
+def _protect_others_work(target: Path) -> None:
+    """Refuse to replace a file that lacks melbook's mark, which lies near one end or the other."""
+    if target.is_file() and (size := target.stat().st_size):
+        with open_file(target) as file:
+            head = file.read(_NEAR)
+            file.seek(max(0, size - _NEAR))
+            if MARK.encode() not in head + file.read():
+                raise MelbookError(
+                    f"{target} exists, and has no mark that melbook made it. Name another output, or replace it: "
+                    "`melbook stylize` takes --force, and stylize takes force=True."
+                )
+
+
 def _claim(out: Path, folder: Path) -> None:
     """Mark an output folder inside the input, so that a second run can tell results from originals."""
-    if not (out / _MARK).exists() and out.is_dir() and list_files(out, IMAGE_SUFFIXES | VIDEO_SUFFIXES):
+    if not (out / _RESULTS).exists() and out.is_dir() and list_files(out, IMAGE_SUFFIXES | VIDEO_SUFFIXES):
         raise MelbookError(f"{out} holds pictures that are part of the input {folder}. Name another folder.")
-    write_text(out / _MARK, "")
+    write_text(out / _RESULTS, "")
 
 
 def _folder_plan(folder: Path, out: Path) -> dict[Path, Path]:
@@ -92,11 +107,13 @@ def stylize(
     end: float | None = None,
     device: str | torch.device = "auto",
     zero_padding: bool = False,
+    force: bool = False,
 ) -> Stylized:
     """Write `source` in the style of `weights` to `out`: a file, or for a folder, a folder of the same shape.
 
     `start` and `end`, in seconds, pick part of a video. The other options are those of `stylize_image` and
-    `load_generator`. In a folder, a bad file is a warning and the rest go on.
+    `load_generator`. In a folder, a bad file is a warning and the rest go on. Only `force` replaces a file that melbook
+    did not make.
 
     >>> stylize("photo.png", "drawn.png", "demo", strength=0.8).written[0].name
     'drawn.png'
@@ -114,6 +131,8 @@ def stylize(
         path = weights_file(weights)
         protect_inputs(out, path)
         weights = load_generator(path, device=device, zero_padding=zero_padding)
+    for target in () if force else plan.values() or [out]:
+        _protect_others_work(target)
     change = partial(
         stylize_image, generator=weights, strength=strength, keep_colours=keep_colours, longest_side=longest_side
     )

@@ -10,6 +10,7 @@ import click
 
 from melbook import __version__
 from melbook.errors import MelbookError, MelbookWarning
+from melbook.files.writing import explaining_full_disk
 from melbook.secrecy import hide_secrets
 
 __all__ = ["main"]
@@ -69,7 +70,8 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("always", MelbookWarning)
         warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)
         try:
-            commands(arguments, prog_name="melbook")
+            with explaining_full_disk():
+                commands(arguments, prog_name="melbook")
         except MelbookError as error:
             click.echo(f"Error: {error}", err=True)
             sys.exit(2)

@@ -4,6 +4,7 @@ import json
 import sys
 import warnings
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,28 @@ from melbook.files.reading import parse_json, read_text
 from melbook.files.sources import local_file
 from melbook.files.writing import protect_inputs, to_json_value
 
-_out = click.option(
-    "--out", type=path_to_write, metavar="PATH", required=True, help="The file to write. Never one of the inputs."
-)
+
+def _new_file(context: click.Context, _: object, path: Path | None) -> Path | None:
+    if path is not None and path.is_file() and not context.meta.get("force"):
+        raise MelbookError(f"{path} exists. Name another file, or add --force to replace it.")
+    return path
+
+
+def _out(command: Any, required: bool = True) -> Any:
+    force = click.option(
+        "--force",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=lambda context, _, value: context.meta.update(force=value),
+        help="Replace --out if it exists, unless it is an input.",
+    )
+    out = click.option(
+        "--out", type=path_to_write, callback=_new_file, metavar="PATH", required=required, help="The file to write."
+    )
+    return out(force(command))
+
+
 _key = click.option("--key", help="The entry that holds the model, in a file with several.")
 _prefix = click.option("--prefix", help="Take only the keys that begin with this, such as ema_model, and drop it.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -124,7 +144,7 @@ def blend_rvc(first: str, second: str, out: Path, ratio: float, info: str | None
 @checkpoint.command("rvc-info")
 @click.argument("file")
 @click.option("--info", help="A new description, written to a copy.")
-@click.option("--out", type=path_to_write, metavar="PATH", help="The copy.")
+@partial(_out, required=False)
 def rvc_info(file: str, info: str | None, out: Path | None) -> None:
     """Show an RVC voice's description, or write a copy with another."""
     if info is not None and out is not None:

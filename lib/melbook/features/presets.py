@@ -97,8 +97,3 @@ def mel_preset(name: str) -> MelSettings:
     key = name.lower().replace("-", "")
     check_choice("The mel preset", key, MEL_PRESETS)
     return MEL_PRESETS[key]
-
-
-def check_mel_call(choice: str | Mapping[str, Any], options: object, parameters: object) -> None:
-    """For the runner: refuse now the `mel` that a notebook's `mel_settings` would refuse later."""
-    mel_settings(choice)

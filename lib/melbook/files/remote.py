@@ -14,11 +14,11 @@ import requests
 from filelock import FileLock
 from tqdm.auto import tqdm
 
-from melbook.errors import MelbookError, WriteError, warn
+from melbook.errors import MelbookError, warn
 from melbook.files.commands import pip_install
 from melbook.files.places import cache_folder
 from melbook.files.sources import source_name
-from melbook.files.writing import replace_file, write_text
+from melbook.files.writing import replace_file, write_error, write_text
 from melbook.secrecy import lacks_secret, split_login
 
 MAX_DOWNLOAD_BYTES = 64 << 30
@@ -203,5 +203,5 @@ def download(url: str, *, sha256: str | None = None, progress: bool = True) -> P
             if not target.exists():
                 replace_file(partial, target)
     except OSError as error:
-        raise WriteError(f"Cannot write {target}: {error.strerror}.") from error
+        raise write_error(target, error) from error
     return target

@@ -14,7 +14,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from melbook.errors import MelbookError, warn
 from melbook.files.reading import MAX_TEXT_BYTES, decode_text, open_file, read_text
-from melbook.files.writing import PathLike, atomic_path
+from melbook.files.writing import PathLike, atomic_path, explaining_full_disk
 from melbook.secrecy import hide_secrets, split_login
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
@@ -89,7 +89,7 @@ def open_source(
         with open_file(os.path.expanduser(source)) as stream:  # noqa: PTH111
             yield stream
     elif isinstance(source, str) or hasattr(source, "read"):
-        with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
+        with explaining_full_disk(), tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
             for chunk in _chunks(source, timeout, storage_options or {}):
                 spool.write(chunk)
             spool.seek(0)

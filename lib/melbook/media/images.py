@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from melbook.errors import MelbookError, check_choice, warn
 from melbook.files.places import list_files
@@ -19,10 +20,11 @@ from melbook.media.kinds import IMAGE_SUFFIXES
 if TYPE_CHECKING:
     from torch import Tensor
 
+MARK = "Made by melbook"
 MAX_PIXELS = 170_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")  # not EPS, which Pillow hands to Ghostscript
 _HEIF = rb"....ftyp(avi[fs]|hei[cxms]|mif1)"
-_ORIENTATION = 0x0112
+_ORIENTATION, _SOFTWARE = 0x0112, 0x0131
 _LONGEST_SIDES = {"WEBP": 16_383, "JPEG": 65_500, "GIF": 65_535}
 _END_OF_JPEG = b"\xff\xd9"
 
@@ -185,6 +187,15 @@ def profile_to_keep(image: Image.Image, out: PathLike) -> bytes | None:
     return rgb_profile(image) if check_image_name(out) in HOLD_PROFILES else None
 
 
+def metadata(kind: str, profile: bytes | None) -> dict[str, Any]:
+    """Pillow's options for storing a colour profile, and the mark by which melbook knows its own pictures."""
+    exif, text = Image.Exif(), PngInfo()
+    exif[_SOFTWARE] = MARK
+    text.add_text("Software", MARK)
+    mark = {"PNG": {"pnginfo": text}, "GIF": {"comment": MARK}}.get(kind, {"exif": exif})
+    return {**mark, "icc_profile": profile}  # type: ignore[dict-item]
+
+
 def write_image(path: PathLike, pixels: np.ndarray, *, profile: bytes | None = None) -> None:
     """Write `uint8` `(height, width, 3 or 4)` pixels, RGB or RGBA, in the format that the name's ending chooses.
 
@@ -200,9 +211,8 @@ def write_image(path: PathLike, pixels: np.ndarray, *, profile: bytes | None = N
     if max(pixels.shape[:2]) > _LONGEST_SIDES.get(kind, np.inf):
         raise MelbookError(f"{path} cannot hold a side over {_LONGEST_SIDES[kind]:,} pixels. Name a .png file.")
     options: dict[str, Any] = {"quality": 95} if kind in ("JPEG", "WEBP", "AVIF") else {}
-    options |= {"icc_profile": profile} if profile else {}
     with atomic_path(path) as partial:
-        Image.fromarray(pixels).save(partial, kind, **options)
+        Image.fromarray(pixels).save(partial, kind, **options, **metadata(kind, profile))
 
 
 def list_images(folder: PathLike) -> list[Path]:

@@ -14,7 +14,7 @@ from melbook.errors import MelbookError, warn
 from melbook.files.writing import atomic_path
 from melbook.media.colour_profiles import is_hdr_or_wide, to_srgb
 from melbook.media.ffmpeg import open_container, seeks_exactly
-from melbook.media.images import profile_to_keep
+from melbook.media.images import MARK, metadata, profile_to_keep
 from melbook.media.video import check_whole, colour_tags, picture_track, shown_pixels
 
 Change = Callable[[np.ndarray], np.ndarray]
@@ -54,7 +54,7 @@ def map_animation(image: Image.Image, name: str, out: Path, change: Change, star
     kind = ANIMATIONS[out.suffix.lower()]
     options: dict[str, Any] = {"disposal": 2} if kind == "GIF" else {"loop": 1}  # a GIF with no count plays once
     options |= {} if loop is None else {"loop": loop}
-    options |= {"icc_profile": profile} if profile else {}
+    options |= metadata(kind, profile)
     with atomic_path(out) as partial:
         frames[0].save(partial, kind, save_all=True, append_images=frames[1:], duration=durations, **options)
 
@@ -183,4 +183,5 @@ def map_video(stream: IO[bytes], name: str, out: Path, change: Change, start: fl
         raise MelbookError(f"{name} is a video, so {out} must end in one of: {', '.join(CONTAINERS)}.")
     with open_container(stream, name, "an image or a video") as source, atomic_path(out) as partial:  # noqa: SIM117
         with av.open(str(partial.absolute()), "w", format=kind) as output:
+            output.metadata["comment"] = MARK
             _transcode(source, output, name, kind, change, start, end)

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from melbook.files.sources import local_file as local_file
