@@ -1,5 +1,7 @@
 import json
 import shlex
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +13,15 @@ import scipy.signal
 import torch
 from piper import PiperVoice
 
-from exported import TEXTS, exportable_voice
+from exported import TEXTS, exportable_voice, mismatch
 from helpers import ROOT, cli, tiny_model
 from melbook import MelbookError, MelbookWarning
 from melbook.runs.notebooks import read_notebook
 from melbook.runs.parameters import check_parameters
 from melbook.speech import DurationModel, SourceFilter, Voice, VoiceSpec, export_piper, load_voice
 from melbook.speech.export.fourier import RealTransform
-from melbook.speech.export.piper import _locale, _write_together
+from melbook.speech.export.piper import _write_together
+from melbook.speech.names import locale_of, piper_name, short_name
 from melbook.text import Tokenizer
 
 FILES = ["mine.onnx", "mine.onnx.json", "tokens.txt"]
@@ -31,7 +34,7 @@ def exports(tmp_path_factory):
     dutch = exportable_voice("nl", ("an", "bé"), "melbook24k", speaker_traits=True)
     dutch.model.traits.levels[1], dutch.model.traits.colours[1] = 0.5, torch.linspace(-1, 1, 92)
     voices = {"en-us": exportable_voice(), "nl": dutch}
-    return {language: (voice, export_piper(voice, folder / f"{language}.onnx")) for language, voice in voices.items()}
+    return {language: (voice, export_piper(voice, folder, name="Zoé’s own")) for language, voice in voices.items()}
 
 
 def small_voice():
@@ -108,8 +111,24 @@ def test_the_three_files_agree(exports):
     assert {symbol: [int(number)] for symbol, _, number in listed} == config["phoneme_id_map"]
     assert [each.name for each in model.graph.input] == ["input", "input_lengths", "scales", "sid"]
     assert {each.key: each.value for each in model.metadata_props}["n_speakers"] == str(config["num_speakers"]) == "2"
+    assert path.name == "nl_NL-zoe_s_own-medium.onnx" and "LibriSpeech" in config["credits"]
+
+
+def test_it_has_what_older_programs_need(exports):
+    _, path = exports["en-us"]
+    config, model = json.loads(Path(f"{path}.json").read_text("utf-8")), onnx.load(path)
+    assert config["phoneme_map"] == {} and all(len(symbol) == 1 for symbol in config["phoneme_id_map"])  # Sonata
+    assert model.ir_version <= 8 and model.opset_import[0].version <= 18  # onnxruntime 1.14.1, and so is this:
+    assert all(each.ints for node in model.graph.node for each in node.attribute if each.name == "axes")
+
+
+def test_names_follow_pipers_pattern():
     codes = ["en-us", "en", "en-gb-scotland", "nl", "pt-br", "es-419", "fa-latn"]
-    assert list(map(_locale, codes)) == ["en_US", "en_GB", "en_GB", "nl", "pt_BR", "es_419", "fa"]
+    assert list(map(locale_of, codes)) == ["en_US", "en_GB", "en_GB", "nl", "pt_BR", "es_419", "fa"]
+    for source in ("runs/My run-2/", "runs/My run-2/voice.safetensors", "https://a.example/My run-2.safetensors?key=1"):
+        assert piper_name(short_name(source), "sv") == "sv_SE-my_run_2-medium"
+    with pytest.raises(MelbookError, match="needs a letter"):
+        export_piper(small_voice(), "piper")
 
 
 @pytest.mark.slow
@@ -123,8 +142,27 @@ def test_the_command_can_be_repeated_and_the_voice_is_left_as_it_was(capsys):
         torch.get_rng_state(), random_state
     )
     assert cli("export", "run", "--to", "piper", "--out", "new folder/mine.onnx") == 0
-    assert "piper -m 'new folder/mine.onnx'" in capsys.readouterr().out
+    assert f"piper -m '{Path('new folder/mine.onnx').absolute()}'" in capsys.readouterr().out
     assert sorted(path.name for path in Path("new folder").iterdir()) == FILES
+
+
+@pytest.mark.slow
+def test_the_graph_runs_in_the_onnxruntime_of_the_cpp_piper(exports):
+    uv = [sys.executable, "-m", "uv"]
+    found = subprocess.run([*uv, "python", "find", "--no-project", "<3.11"], capture_output=True, text=True)
+    if found.returncode:
+        pytest.skip("onnxruntime 1.14.1 needs a Python of 3.8 to 3.10")
+    voice, path = exports["en-us"]
+    piper = PiperVoice.load(path)
+    ids = piper.phonemes_to_ids(*piper.phonemize(TEXTS["en-us"]))
+    inputs = f"dict(input=[{ids}], input_lengths=[{len(ids)}], scales=np.ones(3, 'f'))"
+    script = (
+        f"import numpy as np, onnxruntime as o; np.save('said', o.InferenceSession({str(path)!r}).run([], {inputs}))"
+    )
+    packages = ["--with", "onnxruntime==1.14.1", "--with", "numpy<2"]
+    run = [*uv, "run", "--no-project", "--python", found.stdout.strip(), *packages, "python", "-c", script]
+    subprocess.run(run, check=True, timeout=600)
+    assert mismatch(np.load("said.npy").flatten(), voice.speak(TEXTS["en-us"]).audio) < 0.25
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -144,7 +182,7 @@ def test_a_full_disk_leaves_no_file(monkeypatch):
         return write(path, content)
 
     monkeypatch.setattr(Path, "write_bytes", fill_up)
-    with pytest.raises(MelbookError, match="No space left"):
+    with pytest.raises(MelbookError, match="disk is full"):
         _write_together({Path(each): b"newer" for each in FILES})
     assert not list(Path().iterdir())
 
@@ -176,7 +214,7 @@ def refused_voices():
     yield Voice(tiny_model(corpus=spec), vocoder="griffin-lim"), "griffin-lim"
     yield Voice(tiny_model(corpus=replace(spec, pitch=False)), vocoder="bundled"), "no pitch"
     yield ROOT / "tests/stored/voice-1-duration.safetensors", "voice-1-duration.safetensors cannot"
-    yield Voice(tiny_model(corpus=VoiceSpec(pitch=True))), "CMUdict.*language en-us"
+    yield Voice(tiny_model(corpus=VoiceSpec(Tokenizer("cmudict")))), "CMUdict.*language en-us"
 
 
 def test_other_voices_are_refused_with_a_command_that_is_valid():
@@ -193,7 +231,8 @@ def test_other_voices_are_refused_with_a_command_that_is_valid():
     ("arguments", "message"),
     [
         (["absent", "--out", "mine.onnx"], "absent"),
-        (["absent", "--out", "piper"], "ends in .onnx"),
+        (["absent", "--out", "mine.pt"], "ends in .onnx"),
+        (["absent", "--out", "mine.onnx", "--name", "ann"], "must be a folder"),
         (["absent", "--out", "mine.onnx", "--to", "coreml"], "piper"),
     ],
 )

@@ -15,7 +15,7 @@ from melbook.speech.models.base import SpeechModel
 from melbook.speech.vocoders.source_filter import SourceFilter, sound_of
 from melbook.speech.voice import FASTEST, PAUSE_SECONDS, PEAK, SLOWEST, with_contrast
 
-_OPSET = 17  # the newest that both Piper and sherpa-onnx are known to run
+_OPSET = 17  # the newest that Piper and sherpa-onnx are known to run, with onnxruntime 1.14.1 too
 
 
 class PiperGraph(nn.Module):
@@ -44,7 +44,7 @@ class PiperGraph(nn.Module):
         # sherpa-onnx does not raise the level as Piper does, and takes quiet speech for a pause.
         gain = PEAK / sound.abs().max().clamp(min=1e-9)
         # Bare punctuation has no sound, and Piper would raise any faint hiss to full volume.
-        has_sounds = (tokens != self.regrouping.ends[:, None]).long().amin(dim=0).amax()
+        has_sounds = (tokens != self.regrouping.ends[:, None]).long().amin(dim=0).max()
         # None of the programs puts a pause between sentences by default.
         silent_samples = (PAUSE_SECONDS * self.settings.sample_rate / speed).round().long()
         pause = torch.zeros(silent_samples)  # type: ignore[call-overload]

@@ -15,13 +15,14 @@ from melbook.files.writing import PathLike, atomic_path
 from melbook.speech.export.graph import PiperGraph
 from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import VoiceSpec
+from melbook.speech.names import locale_of, piper_name, short_name
+from melbook.speech.vocoder_file import CREDITS
 from melbook.speech.vocoders import SourceFilter
 from melbook.speech.voice import PAUSE_SECONDS, Voice, load_voice
 from melbook.text.espeak import is_english
 
 # Two sentences of different lengths. Any voice can say them, through its nearest sounds.
 _TRACED, _CHECKED = "mˈaː ni.", "ðə sˈʌn kˈeɪm ˈaʊt, ænd wiː wˈɛnt hˈoʊm?"
-_LOCALES = {"en": "en_GB", "cmn": "zh_CN"}  # where eSpeak's code does not give it away
 
 
 def _obstacle(voice: Voice) -> str | None:
@@ -47,25 +48,20 @@ def _remedy(spec: VoiceSpec) -> str:
     return f"Train one that can: `{command} -p model duration -p text_mode phonemes -p vocoder bundled`.{related}"
 
 
-def _locale(language: str) -> str:
-    """`pt-br` as `pt_BR`, which is how Home Assistant matches a voice to a language."""
-    family, region, *_ = *language.split("-"), ""
-    is_country = len(region) == 2 or region.isdigit()
-    return _LOCALES.get(language, f"{family}_{region.upper()}" if is_country else family)
-
-
 def _config(spec: VoiceSpec, symbols: list[str]) -> dict[str, object]:
     several = len(spec.speakers) > 1
     return {
         "audio": {"sample_rate": spec.mel.sample_rate},
         "espeak": {"voice": spec.tokenizer.language},
-        "language": {"code": _locale(spec.tokenizer.language)},
+        "language": {"code": locale_of(spec.tokenizer.language)},
         "inference": {"noise_scale": 0.667, "length_scale": 1.0, "noise_w": 0.8},
         "phoneme_type": "espeak",
         "num_symbols": len(symbols),
         "num_speakers": len(spec.speakers),
         "speaker_id_map": {name: index for index, name in enumerate(spec.speakers) if several},
+        "phoneme_map": {},  # NVDA's Sonata requires it
         "phoneme_id_map": {symbol: [index] for index, symbol in enumerate(symbols)},
+        "credits": CREDITS,
     }
 
 
@@ -80,6 +76,7 @@ def _sherpa_metadata(spec: VoiceSpec) -> dict[str, str]:
         "voice": language,
         "n_speakers": str(len(spec.speakers)),
         "sample_rate": str(spec.mel.sample_rate),
+        "credits": CREDITS,
     }
 
 
@@ -110,29 +107,35 @@ def _write_together(files: dict[Path, bytes]) -> None:
     """No file gets its name until all are written. The first is named last, since programs find a voice by it."""
     for path, content in files.items():
         if path.exists() and (path.is_dir() or path.read_bytes() != content):
-            raise MelbookError(f"{path} exists, and is not this voice's. Export to another folder, or remove it.")
+            raise MelbookError(
+                f"{path} exists, and is not this voice's. Export under another name or to another folder."
+            )
     with ExitStack() as stack:
         for path, content in files.items():
             stack.enter_context(atomic_path(path)).write_bytes(content)
 
 
-def export_piper(voice: Voice | PathLike, out: PathLike) -> Path:
+def export_piper(voice: Voice | PathLike, out: PathLike, *, name: str | None = None) -> Path:
     """Export a voice for Piper, Home Assistant and sherpa-onnx, and return the path of the ONNX file.
 
-    `out` is `DIR/NAME.onnx`. `NAME.onnx.json` and `tokens.txt` are written beside it, and a file that exists with other
-    content is never replaced. The exported graph is run once, as a check, before it is written.
+    `out` is a folder, in which the file is named as Piper's voices are: `en_US-NAME-medium.onnx`. `name` is by default
+    that of the voice's file or run. Or `out` is a file that ends in `.onnx`. Its `.onnx.json` and `tokens.txt` are
+    written beside it, and a file that exists with other content is never replaced. The graph is run once, as a check.
 
     `voice` is a `Voice`, or whatever `load_voice` opens. It needs a model with no loop that predicts pitch, eSpeak's
     sounds and the trained vocoder, as `train_voice` makes by default. Piper gets neither melbook's rules for reading
     English nor the voice's lexicon.
     """
-    out, name = Path(out).expanduser(), "This voice" if isinstance(voice, Voice) else str(voice)
-    if out.suffix != ".onnx" or out.is_dir():
-        raise MelbookError(f"The output is {out}, but must be a file that ends in .onnx, as in piper/my_voice.onnx.")
+    out, called = Path(out).expanduser(), "This voice" if isinstance(voice, Voice) else str(voice)
+    is_file = bool(out.suffix) and not out.is_dir()
+    if is_file and (out.suffix != ".onnx" or name):
+        raise MelbookError(f"The output is {out}, but must be a folder, or with no name a file that ends in .onnx.")
+    name = name or ("" if isinstance(voice, Voice) else short_name(voice))
     voice = voice if isinstance(voice, Voice) else load_voice(voice)
     spec = voice.model.spec
     if obstacle := _obstacle(voice):
-        raise MelbookError(f"{name} cannot be exported to Piper: {obstacle}. {_remedy(spec)}")
+        raise MelbookError(f"{called} cannot be exported to Piper: {obstacle}. {_remedy(spec)}")
+    out = out if is_file else out / f"{piper_name(name, spec.tokenizer.language)}.onnx"
     assert isinstance(voice.vocoder, SourceFilter)
     graph = PiperGraph(voice.model, voice.vocoder, voice.contrast)
     try:
@@ -142,7 +145,7 @@ def export_piper(voice: Voice | PathLike, out: PathLike) -> Path:
         _check(exported, graph, voice)
     except Exception as error:  # a model of the user's own can fail in torch's ways, ONNX's or the runtime's
         raise MelbookError(
-            f"{name} did not survive the export, so nothing was written: {str(error).strip()[:300]}. A model of your "
+            f"{called} did not survive the export, so nothing was written: {str(error).strip()[:300]}. A model of your "
             "own needs an infer() of tensor operations that ONNX has, with no len(), item() or branch on a value."
         ) from error
     symbols = graph.regrouping.symbols
