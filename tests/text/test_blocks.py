@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, strategies as st
 
-from melbook import MelbookWarning
-from melbook.text.blocks import parse_document, read_document
+from melbook import MelbookError, MelbookWarning
+from melbook.text.blocks import DEEPEST, MOST_CHARACTERS, parse_document, read_document
+from melbook.text.sentences import split_sentences
 
 NOTES = """\
 ---
@@ -183,3 +184,80 @@ def test_any_text_gives_blocks_in_order(text, markdown):
     lines = [block.line for block in blocks]
     assert lines == sorted(lines) and all(1 <= line <= text.count("\n") + text.count("\r") + 1 for line in lines)
     assert all(bool(block.text) != (block.kind == "rule") and "\ufdd0" not in block.text for block in blocks)
+
+
+def said(text, markdown=False):
+    document = parse_document(text, markdown=markdown)
+    return [piece for block in document.blocks for piece in split_sentences(block.text)], document.skipped
+
+
+@pytest.mark.parametrize(
+    "furniture", ["\n\n{}\n\nA Quiet Year\n\n", "\n\n- {} -\n\f", "\n\n{} A QUIET YEAR\n\n", "\n\nPage {} of 90\n\n"]
+)
+def test_a_sentence_runs_on_over_a_pages_furniture(furniture):
+    text = (
+        "We planted the"
+        + furniture.format(7)
+        + "beans in the gar-"
+        + furniture.format(8)
+        + "den."
+        + furniture.format(9)
+        + "It rained."
+    )
+    sentences, skipped = said(text)
+    assert sentences == ["We planted the beans in the garden.", "It rained."]
+    assert len(skipped["page numbers"]) == 3 and skipped["page numbers"][0] == "3"
+
+
+def test_the_numbers_of_chapters_are_not_those_of_pages():
+    assert said("1\n\nIt began.\n\n2\n\nIt ended.") == (["1", "It began.", "2", "It ended."], {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\n00:00:01,000 --> 00:00:02,000\n{\\an8}<i>Feed the cat,</i>\n\n"
+        "2\n00:00:02,500 --> 00:00:04,000\n[door]\nBEN: then go.",
+        "WEBVTT\n\nNOTE mine\n\nfirst\n00:01.000 --> 00:02.000 align:start\n<v Ben>Feed the cat,\n\n"
+        "00:02.500 --> 00:04.000\nthen <00:03.000>go.",
+    ],
+)  # fmt: skip
+def test_subtitles_are_read_as_their_words(text):
+    sentences, skipped = said(text)
+    assert sentences == ["Feed the cat, then go."] and len(skipped["subtitles' times"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "read", "kinds"),
+    [
+        ("In 1902<sup>7</sup> came 30<sup>[3](#n)</sup> men.²", "In 1902 came 30 men.", ["footnote marks"]),
+        ("9 m<sup>2</sup>, 10<sup>-6</sup>, H<sub>2</sub>O, 1<sup>st</sup>", "9 m², 10⁻⁶, H2O, 1st", []),
+        ("If x<i or j>k, or p<q and r=1 or s>t, go.", "If x<i or j>k, or p<q and r=1 or s>t, go.", []),
+        ("See [[Old Notes]], [[Plan B|the plan]] and [[ˈɛnd]].", "See Old Notes, the plan and [[ˈɛnd]].", []),
+        ("- [One](#one)\n- [Two](#two)\n\nTea. ![[pot.png]]", "Tea.", ["contents pages", "images"]),
+    ],
+)
+def test_no_word_is_lost_or_made_up(text, read, kinds):
+    sentences, skipped = said(text, markdown=True)
+    assert (sentences, list(skipped)) == ([read], kinds)
+
+
+@pytest.mark.parametrize(
+    "nest", [lambda n: "> " * n + "Deep.", lambda n: "\n".join("  " * i + "- Deep." for i in range(n))]
+)
+def test_nesting_is_read_whole_up_to_its_limit_and_refused_beyond(nest):
+    assert said(f"Before.\n\n{nest(DEEPEST)}\n\nAfter.", markdown=True)[0][-2:] == ["Deep.", "After."]
+    for depth in (DEEPEST + 1, 300):
+        with pytest.raises(MelbookError, match=rf"line \d+: .* over {DEEPEST} deep"):
+            parse_document(f"Before.\n\n{nest(depth)}\n\nAfter.")
+
+
+def test_a_document_past_the_limit_of_size_is_refused():
+    with pytest.raises(MelbookError, match="over 10,000,000 characters"):
+        parse_document("a" * (MOST_CHARACTERS + 1))
+
+
+def test_headings_have_levels_and_a_document_its_title():
+    document = parse_document('---\ntitle: "Tea"\nauthor: A. Potter\n---\n## Pots\n\n<h3>Lids</h3>')
+    assert (document.title, document.author, [block.level for block in document.blocks]) == ("Tea", "A. Potter", [2, 3])
+    assert [block.level for block in parse_document("Chapter 1\n\nPOTS\n\nTea.", markdown=False).blocks] == [1, 2, 0]

@@ -4,12 +4,14 @@ import csv
 from collections import defaultdict
 from pathlib import Path
 
+from melbook.text import Tokenizer
+from melbook.text.english.capitals import bare_sounds
+from melbook.text.english.homographs import has_sounds
 from melbook.text.espeak import phonemise
-from melbook.text.normaliser import for_espeak
-from melbook.text.normaliser.sounds import bare_sounds, has_sounds
 from melbook.text.sentences import split_sentences
 
 SENTENCES = Path(__file__).with_name("english_sentences.tsv")
+for_espeak = Tokenizer().words
 
 
 def is_read_rightly(kind, sentence, reading):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import given, strategies as st
+from piper import PhonemeType, PiperConfig, PiperVoice
 from piper.phonemize_espeak import EspeakPhonemizer
 
 from helpers import SHARED, cli, tiny_model
@@ -50,7 +51,7 @@ def test_words_before_inline_ipa_keep_their_weak_forms():
 @pytest.mark.parametrize(
     ("language", "text", "pauses"),
     [
-        ("cmn", "你好，我很好。你呢？", ",.?"),
+        ("yue", "你好，我很好。你呢？", ",.?"),
         ("hi", "नमस्ते। आप कैसे हैं?", ".?"),
         ("nl", "nee… toch", ",."),
         ("ko", "있다", "."),
@@ -147,7 +148,7 @@ def test_hebrew_marks_cost_no_clip():
         'word,pronunciation\n"Nguyen","win"\n,\nSt John, [sɪndʒən]\n',
         "Nguyen: win  # a surname\nSt John -> /sɪndʒən/",
         "Pronunciation;Word;Remarks\nwin;Nguyen;a = b\n/sɪndʒən/;St John;",
-        "Nguyen win\nSt John;/sɪndʒən/;\nNguyen;win",
+        "Nguyen   win\nSt John;/sɪndʒən/;\nNguyen;win",
     ],
 )
 def test_a_lexicon_reads_the_same_however_it_was_typed(content):
@@ -161,6 +162,7 @@ def test_a_lexicon_reads_the_same_however_it_was_typed(content):
         ("a = b\nlonely", "line 2: 'lonely'"),
         ("a = b\n\na = c", "line 3: a is said otherwise on line 1"),
         ("New York new yorrk", "line 1: .* Put = between"),
+        ("New York\nSt John", "line 1: 'New York' must be"),
         ("# no", "no entries"),
     ],
 )
@@ -168,6 +170,27 @@ def test_a_faulty_lexicon_names_its_line(content, message):
     Path("words.txt").write_text(content)
     with pytest.raises(MelbookError, match=message):
         read_lexicon("words.txt")
+
+
+def test_a_hash_begins_a_comment_only_where_it_begins_no_entry():
+    Path("words.txt").write_text(
+        "#my words, mostly names\n# a = b\n#======\nC# = see sharp\n#1 = one\n#MeToo = me too # ha"
+    )
+    assert read_lexicon("words.txt") == (("C#", "see sharp"), ("#1", "one"), ("#MeToo", "me too"))
+
+
+def test_mandarin_is_refused_since_espeak_merges_two_of_its_tones():
+    assert phonemise("妈", "cmn") == phonemise("骂", "cmn")
+    with pytest.raises(MelbookError, match="first and fourth tones"):
+        Tokenizer.for_texts(["妈"], language="zh")
+    assert len(set(Tokenizer.for_texts(["māmámǎmà"], "characters").encode("āáǎà").ids[1:5])) == 4
+
+
+def test_arabic_gets_the_vowels_that_piper_gives_it():
+    text = "كتب الولد الدرس."
+    piper = PiperVoice(None, PiperConfig(1, 1, 16000, "ar", {}, PhonemeType.ESPEAK))
+    assert sounds(Tokenizer.for_texts([text], language="ar"), text) == "".join(piper.phonemize(text)[0])
+    assert phonemise(text, "ar") != "".join(piper.phonemize(text)[0])
 
 
 def test_a_comma_can_be_part_of_an_entry_and_a_contraction_is_one_word():

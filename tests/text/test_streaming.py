@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from helpers import ROOT
-from melbook.text.sentences import split_sentences
-from melbook.text.streaming import LONGEST, stream_sentences
+from melbook.text.sentences import LONGEST, split_sentences, stream_sentences
 
 AWKWARD = [
     'Dr. Lee paid $3.50 on Jan. 5. "Is it?" she asked. We took plan B. Then J. Adams left Elm St. It rained...',

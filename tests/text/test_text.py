@@ -7,9 +7,10 @@ from hypothesis import given, strategies as st
 from melbook import MelbookError
 from melbook.text import Tokenizer, pronounce, spell_out
 from melbook.text.analogy import Analogy
-from melbook.text.cmudict import PHONEMES, lexicon
-from melbook.text.normaliser.phones import PHONE
+from melbook.text.cmudict import PHONEMES
+from melbook.text.english.context import dictionary
 from melbook.text.sentences import split_sentences
+from melbook.text.typography import PHONE
 
 
 @pytest.mark.parametrize(
@@ -41,7 +42,7 @@ from melbook.text.sentences import split_sentences
         ("No. 5", "number five"),
         ("café", "cafe"),
         ("10² or 2³ or 10⁻³", "ten squared or two cubed or ten to the power of minus three"),
-        ("20 m²", "twenty meters squared"),
+        ("20 m²", "twenty square meters"),
         ("250-1000", "two hundred fifty to one thousand"),
         ("9am-5pm", "nine A.M. to five P.M."),
         ("20%-30%, 1st-3rd", "twenty percent to thirty percent, first to third"),
@@ -89,7 +90,7 @@ def test_known_words_acronyms_and_possessives():
 
 
 def test_analogy_recovers_most_phonemes_of_words_it_has_not_seen():
-    known = dict(lexicon())
+    known = dict(dictionary())
     words = random.Random(0).sample([word for word in known if word.isalpha() and len(word) > 4], 150)
     truth = [known.pop(word) for word in words]
     analogy = Analogy(known)

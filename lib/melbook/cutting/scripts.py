@@ -12,7 +12,7 @@ from melbook.cutting.subtitles import are_subtitles, subtitle_lines
 from melbook.errors import MelbookError
 from melbook.files.reading import read_text
 from melbook.text.blocks import is_markdown, parse_document
-from melbook.text.cmudict import lexicon
+from melbook.text.english.context import dictionary
 from melbook.text.espeak import is_english
 
 WITHOUT_A_SCRIPT = "To go without a script, leave text out, and keep none beside the recording."
@@ -91,7 +91,7 @@ def _paragraphs(path: Path, text: str, language: str, notes: list[str]) -> Itera
         """A word that was broken at the end of a line loses the hyphen, if it is known without one."""
         left, hyphen, right, rest = broken.groups()
         whole = (left + right).lower()
-        is_known = hyphen != "-" or whole in vocabulary or (is_english(language) and whole in lexicon())
+        is_known = hyphen != "-" or whole in vocabulary or (is_english(language) and whole in dictionary())
         return f"{left}{'' if is_known else '-'}{right}{rest}\n"
 
     for block in document.blocks:

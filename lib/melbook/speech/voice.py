@@ -23,7 +23,7 @@ from melbook.speech.vocoders import Vocoder
 from melbook.speech.vocoders.source_filter import NARROW, WIDE
 from melbook.speech.voice_file import read_voice, write_voice
 from melbook.text.espeak import INLINE_IPA
-from melbook.text.streaming import stream_sentences
+from melbook.text.sentences import stream_sentences
 from melbook.text.tokenizer import Tokens
 from melbook.training.devices import choose_device
 
@@ -41,7 +41,7 @@ def _reading_problems(sentences: Sequence[Tokens], unspoken: Sequence[str]) -> l
     found = [f"This voice cannot speak, and left out: {' '.join(unspoken)}"] if unspoken else []
     if near := dict(pair for tokens in sentences for pair in tokens.substituted):
         found.append(f"This voice never learned some sounds, and said {first_few(map(' as '.join, near.items()))}.")
-    return found
+    return [*found, *dict.fromkeys(doubt for tokens in sentences for doubt in tokens.doubts)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +118,7 @@ class Voice:
     def _encode(self, text: str | Iterable[str]) -> Iterator[tuple[str, Tokens]]:
         """Each sentence with its tokens. One that has nothing to say has no ids, and it is an error if all are so."""
         tokenizer, errors, is_silent = self.model.spec.tokenizer, [], True
-        for sentence in stream_sentences(text):
+        for sentence in stream_sentences(text, tokenizer.language):
             if not tokenizer.front_end.reads_ipa and INLINE_IPA.search(sentence):
                 warn("Only eSpeak voices read [[ ipa ]], so this one takes it for plain text. Respell the word.")
             try:

@@ -17,14 +17,20 @@ from melbook.files.reading import decode_text
 from melbook.files.sources import fetch_text, source_name
 from melbook.files.writing import PathLike
 from melbook.text.markup import HTML_BLOCKS, leave_out, plain_words
+from melbook.text.pages import without_cues, without_furniture
 
+MOST_CHARACTERS, DEEPEST = 10_000_000, 40
+"""The limits of a document's length, and of its lists and quotations inside one another."""
 _MARKDOWN_ENDINGS = (".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd")
-_OTHER_DOCUMENTS = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".epub", ".mobi", ".pages", ".ipynb")
+_OTHER_DOCUMENTS = r"\.(?:pdf|docx?|odt|rtf|epub|mobi|azw3?|kfx|acsm|fb2|pages|ipynb)"
 _LONGEST_WRAPPED_LINE = 200
 
 # Markdown would find markup in sounds and in products such as 2*3*4. While it parses, a number stands in for each,
 # between two characters that Unicode reserves for such private work.
 _VERBATIM = re.compile(r"\[\[[^\[\]\n]*(?:\n[^\[\]\n]*)?\]\](?!\()|(?<=\d)\*(?=\d)|(?<=\d )\*(?= \d)")
+# A link between notes looks like IPA, but has neither its letters nor a space after the brackets.
+_WIKI_LINK = re.compile(r"(!?)\[\[(?![^\[\]\n]*[ɐ-˿θðŋ])(?! )(?:[^\[\]|\n]*\|)?([^\[\]|\n]+)\]\](?!\()")
+_CONTENTS = re.compile(r"^(?:[ \t]*(?:[-*+]|\d+[.)]) +\[[^\n]*\]\(#[^\s()]*\)[ \t]*(?:\n|\Z)){2,}", re.M)
 _STAND_IN = re.compile("\ufdd0(\\d+)\ufdd1")
 _UNSEEN = re.compile("[\0\ufdd0\ufdd1]|\x1b\\[[0-9;]*m")  # with the colours in a command's piped output
 
@@ -34,6 +40,7 @@ _FRONT_MATTER = re.compile(
 _GUTENBERG = r"^\*\*\* ?{} OF TH(?:E|IS) PROJECT GUTENBERG"
 _AROUND_THE_TEXT = {
     "front matter": _FRONT_MATTER,
+    "contents pages": _CONTENTS,
     "Project Gutenberg's header": re.compile(rf"\A.*?{_GUTENBERG.format('START')}[^*]*\*\*\*", re.M | re.S),
     "Project Gutenberg's licence": re.compile(rf"{_GUTENBERG.format('END')}.*", re.M | re.S),
 }
@@ -54,6 +61,8 @@ class Block:
     kind: str
     text: str
     line: int
+    level: int = 0
+    """Of a heading, from 1 to 6."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,8 @@ class Document:
     name: str
     blocks: tuple[Block, ...]
     skipped: dict[str, list[str]]
+    title: str = ""
+    author: str = ""
 
     def notes(self) -> list[str]:
         kinds = "; ".join(f"{kind} ({name_lines(lines)})" for kind, lines in self.skipped.items())
@@ -75,16 +86,19 @@ def name_lines(lines: list[int] | list[str]) -> str:
     return f"{'line' if len(places) == 1 and places[0].isdigit() else 'lines'} {first_few(places)}"
 
 
-def _looks_like_heading(text: str) -> bool:
-    is_short = len(text) <= 80 and text.count("\n") <= 1
-    return is_short and bool(_CHAPTER.match(text) or (text.isupper() and text[-1] not in "!?\"”'’"))
+def _heading_level(text: str) -> int:
+    """In plain text, 1 for a line such as "Chapter 3", 2 for one in capitals, and otherwise 0."""
+    if len(text) > 80 or text.count("\n") > 1:
+        return 0
+    return 1 if _CHAPTER.match(text) else 2 * (text.isupper() and text[-1] not in "!?\"”'’")
 
 
 class _Reader:
     """Walks the block parser's tokens, and keeps account of what it leaves out."""
 
-    def __init__(self, markdown: bool) -> None:
-        self.markdown = markdown
+    def __init__(self, markdown: bool, name: str) -> None:
+        self.markdown, self.name = markdown, name
+        self.header = ""
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self._links: dict[str, Any] = {}
         self._verbatim: list[str] = []
@@ -104,9 +118,13 @@ class _Reader:
 
     def _prepared(self, text: str) -> str:
         text = _UNSEEN.sub("", re.sub(r"\r\n?", "\n", text)).replace("\xa0", " ")
+        header = _FRONT_MATTER.match(text) or _AROUND_THE_TEXT["Project Gutenberg's header"].match(text)
+        self.header = header[0] if header else ""
         for kind, pattern in _AROUND_THE_TEXT.items():
             text = leave_out(pattern, kind, text, 1, self._skip)
+        text = _WIKI_LINK.sub(lambda link: "![]()" if link[1] else link[2].replace("#", " "), text)
         if not self.markdown:
+            text = without_furniture(without_cues(text, self._skip), self._skip)
             text = re.sub("~{3,}", "---", text)  # an underline, where Markdown would open a code block
         return _OTHER_BULLETS.sub(r"\1- ", _VERBATIM.sub(self._hide, text))
 
@@ -115,7 +133,7 @@ class _Reader:
             source = leave_out(pattern, kind, source, line, self._skip)
         for part in _HTML_BOUNDARY.split(source):
             kind = "heading" if re.match(r"<h\d", part) else "item" if re.match(r"<(li|tr)\b", part) else "paragraph"
-            yield Block(kind, self._words(part, line).rstrip(","), line)
+            yield Block(kind, self._words(part, line).rstrip(","), line, int(part[2]) if kind == "heading" else 0)
             line += part.count("\n")
 
     def _row(self, source: str, line: int) -> Block:
@@ -123,25 +141,30 @@ class _Reader:
         cells = (self._words(cell, line) for cell in re.split(r"(?<!\\)\|", source.lstrip(" >")))
         return Block("item", ", ".join(filter(None, cells)), line)
 
-    def _prose(self, kind: str, source: str, line: int) -> Iterator[Block]:
+    def _prose(self, kind: str, source: str, line: int, level: int = 0) -> Iterator[Block]:
         text = self._words(_BOX.sub(lambda match: f"{match[1].title()}:" if match[1] else "", source), line)
         if self.markdown or kind != "paragraph":
-            yield Block(kind, text, line)
+            yield Block(kind, text, line, level)
             return
         # Word processors save each paragraph as one long line, with no blank line after it.
         lines = text.split("\n")
         parts = lines if max(map(len, lines)) > _LONGEST_WRAPPED_LINE else [text]
         for number, part in enumerate(parts, line):
-            yield Block("heading" if _looks_like_heading(part) else kind, part, number)
+            level = _heading_level(part)
+            yield Block("heading" if level else kind, part, number, level)
 
     def _blocks(self, tokens: list[Token], lines: list[str]) -> Iterator[Block]:
-        depth = 0
+        depth = quotations = 0
         for before, token in pairwise([Token("start", "", 0), *tokens]):
             line = token.map[0] + 1 if token.map else 0
-            if token.type in ("list_item_open", "list_item_close"):
-                depth += token.nesting
-            elif token.type == "inline" and before.type == "heading_open":
-                yield from self._prose("heading", token.content, line)
+            depth += token.nesting * token.type.startswith("list_item")
+            quotations += token.nesting * token.type.startswith("blockquote")
+            if depth + quotations > DEEPEST:  # not far beyond, the parser would drop the rest of the text
+                raise MelbookError(
+                    f"{self.name}, line {line}: lists and quotations are nested over {DEEPEST} deep. Indent them less."
+                )
+            if token.type == "inline" and before.type == "heading_open":
+                yield from self._prose("heading", token.content, line, int(before.tag[1]))
             elif token.type == "inline" and before.type == "paragraph_open":
                 yield from self._prose("item" if depth else "paragraph", token.content, line)
             elif token.type == "tr_open":
@@ -199,9 +222,15 @@ def parse_document(text: str, *, markdown: bool = True, name: str = "The text") 
     >>> [(block.kind, block.text) for block in parse_document("# Tea\\n- *Warm* the [pot](pot.md).").blocks]
     [('heading', 'Tea'), ('item', 'Warm the pot.')]
     """
-    reader = _Reader(markdown)
+    if len(text) > MOST_CHARACTERS:
+        raise MelbookError(f"{name} has over {MOST_CHARACTERS:,} characters, which is the limit. Read it in parts.")
+    reader = _Reader(markdown, name)
     blocks = reader.read(text)
-    return Document(name, tuple(blocks), dict(reader.skipped))
+    fields = (
+        re.search(rf"(?im)^{field} *[:=] *[\"']?(\w.*?)[\"']? *$", reader.header) for field in ("title", "author")
+    )
+    title, author = (field[1] if field else "" for field in fields)
+    return Document(name, tuple(blocks), dict(reader.skipped), title, author)
 
 
 def _read_standard_input() -> str:
@@ -214,7 +243,7 @@ def _read_standard_input() -> str:
 def is_markdown(path: PathLike) -> bool:
     """By the name's ending. That of a word processor's file or an e-book is an error."""
     ending = Path(path).suffix.lower()
-    if ending in _OTHER_DOCUMENTS:
+    if re.fullmatch(_OTHER_DOCUMENTS, ending):
         raise MelbookError(f"{path} is not plain text or Markdown. Save or export it as .txt or .md.")
     return ending in _MARKDOWN_ENDINGS
 

@@ -3,7 +3,8 @@
 import difflib
 import re
 import threading
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 from melbook.errors import MelbookError, first_few
@@ -56,6 +57,44 @@ def check_language(language: str) -> str:
 
 def is_english(language: str) -> bool:
     return language.partition("-")[0] == "en"
+
+
+def outside_ipa(text: str, change: Callable[[str], str]) -> str:
+    """`text` with `change` made to each stretch between its `[[ ipa ]]` spans. The spaces beside a span stay."""
+    # No span lies beyond the last "]]", and looking there from every "[[" would take quadratic time.
+    head, brackets, tail = text.rpartition("]]")
+    pieces = INLINE_IPA.split(head + brackets)
+    pieces[-1] += tail
+    pieces[::2] = [
+        " " * each[:1].isspace() + change(each).strip() + " " * each[-1:].isspace() if each.strip() else each
+        for each in pieces[::2]
+    ]
+    pieces[1::2] = [f"[[{ipa}]]" for ipa in pieces[1::2]]
+    return "".join(pieces).strip()
+
+
+@cache
+def _vowel_marker() -> Any:
+    from piper.tashkeel import TashkeelDiacritizer
+
+    return TashkeelDiacritizer()
+
+
+def with_arabic_vowels(text: str) -> str:
+    """Arabic is written without its short vowels. Piper restores them with this model, before eSpeak reads."""
+    stretches = re.findall(r"(?s).{1,4000}(?=\s|$)|.{1,4000}", text)  # the model has a limit
+    return "".join(_vowel_marker()(each, taskeen_threshold=0.8) for each in stretches)
+
+
+@lru_cache(maxsize=4096)
+def says_sign(sign: str, language: str) -> bool:
+    """Whether eSpeak has a word for `sign` in `language`. It passes over some, and says others in English."""
+    said, without, english = (
+        re.sub(r"[\Wˈˌː]", "", _read(text, code))
+        for text, code in ((f"5 {sign} 5", language), ("5, 5", language), (f"5 {sign} 5", "en"))
+    )
+    english = english[4:-4]  # without the fives
+    return len(said) > len(without) and (is_english(language) or not english or english not in said)
 
 
 def _read(text: str, language: str) -> str:

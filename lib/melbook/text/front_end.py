@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from melbook.text.espeak import INLINE_IPA, is_english, phonemise
+from melbook.text.espeak import INLINE_IPA, is_english, outside_ipa, phonemise, says_sign, with_arabic_vowels
 from melbook.text.ipa import nearest_sound, split_sounds
+from melbook.text.typography import FOOTNOTE_MARK, RAISED, one_line, rules_for, without_marks
 
 PAD, START, END = "<pad>", "<start>", "<end>"
 PAUSES = (" ", ",", ".", "!", "?")
@@ -27,7 +28,7 @@ _PAUSE_BY_NAME = {  # for the marks of other scripts, by their names in Unicode
     "FULL STOP|DANDA|PASUQ": ".",
     "COMMA$|COLON|BRACKET|PARENTHESIS|DASH|HORIZONTAL BAR|BULLET": ",",
 }
-_READ_AS_WORDS = "#%&@§‰"  # Unicode calls these punctuation, but a reader says them
+_READ_AS_WORDS = "#%٪&@§‰"  # Unicode calls these punctuation, but a reader says them
 _INSIDE_WORDS = "՞՜"  # Armenian puts its question and exclamation marks on a vowel
 _FEWEST_USES, _LARGE_CORPUS = 3, 5000  # in sounds; a rarer one is better served by a near one that was learned
 _INNER_APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
@@ -43,20 +44,28 @@ class Reading(NamedTuple):
     """Sounds that the table lacks, and the near ones that stand in for them."""
 
 
+def _footnotes(text: str) -> list[str]:
+    return [f"{mark} is taken for a footnote's mark, and is not read." for mark in FOOTNOTE_MARK.findall(text)]
+
+
 @dataclass(frozen=True)
 class FrontEnd:
     """A subclass writes `transcribe`."""
 
     language: str
     reads_ipa: ClassVar[bool] = False
-    english: ClassVar[tuple[str, ...]] = ()
+    alphabet: ClassVar[tuple[str, ...]] = ()
     """The symbols of English, for a tokenizer that is made without texts."""
     hint: ClassVar[str] = ""
     """What to try when nothing in a text from another alphabet can be spoken."""
 
     def words(self, text: str) -> str:
         """The text as it will be read, with any numbers and abbreviations that this front end spells out."""
-        return text
+        return without_marks(one_line(text, self.language))
+
+    def doubts(self, text: str) -> list[str]:
+        """A message for each thing that is passed over, or that is read as written since it has several readings."""
+        return _footnotes(text) + rules_for(self.language).doubts(text)
 
     def transcribe(self, text: str, table: Sequence[str]) -> Iterable[str]:
         """The sounds of a text, with its spaces and punctuation still among them."""
@@ -64,7 +73,7 @@ class FrontEnd:
 
     def sounds(self, texts: Iterable[str]) -> Iterable[str]:
         """The sounds that a voice trained on `texts` needs."""
-        return self.english
+        return self.alphabet
 
     def substitute(self, symbol: str, table: Sequence[str]) -> str | None:
         """The symbol of `table` to say in place of one that it lacks, if any will do."""
@@ -116,21 +125,22 @@ class Espeak(FrontEnd):
     """Any of eSpeak's languages, as the sounds of its IPA."""
 
     reads_ipa = True
-    english = (*(stress + vowel for vowel in _VOWELS for stress in ("", "ˈ", "ˌ")), *"bdfhjklmnprstvwxzðŋɡɹɾʃʒʔθ", "n̩")
+    alphabet = (*(stress + vowel for vowel in _VOWELS for stress in ("", "ˈ", "ˌ")), *"bdfhjklmnprstvwxzðŋɡɹɾʃʒʔθ", "n̩")
     hint = " Is the voice's language the text's?"
 
     def words(self, text: str) -> str:
-        from melbook.text.normaliser import for_espeak
-
-        text = unicodedata.normalize("NFC", text)
-        return for_espeak(text) if is_english(self.language) else text
+        text = outside_ipa(unicodedata.normalize("NFC", text), super().words)
+        text = outside_ipa(text, rules_for(self.language).for_espeak)
+        return outside_ipa(text, with_arabic_vowels) if self.language == "ar" else text
 
     def _cannot_read(self, char: str) -> bool:
-        """Whether eSpeak would say the character's name or code, where a word was meant."""
+        """Whether eSpeak would pass over the character, or say its name or code where a word was meant."""
         kind, name = unicodedata.category(char), unicodedata.name(char, "")
-        if is_english(self.language):
-            return kind in ("So", "Co", "Cn") or (kind in ("Ll", "Lu", "Lo") and "LATIN" not in name)
-        return self.language == "ja" and name.startswith("CJK")
+        if is_english(self.language) and (kind == "So" or (kind in ("Ll", "Lu", "Lo") and "LATIN" not in name)):
+            return True
+        if kind in ("Sm", "Sc", "So", "No") or char in f"^{_READ_AS_WORDS}":
+            return char in RAISED or not says_sign(char, self.language)
+        return kind in ("Co", "Cn") or (self.language == "ja" and name.startswith("CJK"))
 
     def _readable(self, char: str) -> str:
         """eSpeak reports only Latin punctuation, and passes over the rest without even a gap."""
@@ -161,10 +171,13 @@ class Espeak(FrontEnd):
 class Characters(FrontEnd):
     """Any language, letter by letter."""
 
-    english = tuple("abcdefghijklmnopqrstuvwxyzʼ")
+    alphabet = tuple("abcdefghijklmnopqrstuvwxyzʼ")
+
+    def doubts(self, text: str) -> list[str]:
+        return _footnotes(text)
 
     def transcribe(self, text: str, table: Sequence[str]) -> Iterator[str]:
-        text = unicodedata.normalize("NFKC", text)
+        text = unicodedata.normalize("NFKC", self.words(text))
         # Turkish and its kin have a dotted and a dotless i, each with its capital.
         text = text.replace("I", "ı") if "ı" in table else text.replace("ı", "i")
         text = text.replace("İ", "i").lower()

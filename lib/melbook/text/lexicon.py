@@ -9,16 +9,18 @@ from functools import lru_cache
 from melbook.errors import MelbookError
 from melbook.files.sources import fetch_text
 from melbook.files.writing import PathLike
-from melbook.text.espeak import INLINE_IPA
+from melbook.text.espeak import outside_ipa
 
 Entries = tuple[tuple[str, str], ...]
 """Words, and what is read in their place: other words, or `[[ ipa ]]`."""
 
 _MOST_LINES, _LONGEST_LINE = 100_000, 1000
 _SEPARATORS = ("\t", r"->|=>|→", "=", r"\|", ";", ": ", ",")
+_WIDE_GAP = r"\s{2,}|\s(?=[/\[])"  # a single space may as well be inside a name
+_COMMENT = r"^\s*#(?!\w.*?(?:\t\s*\S|=|->|→|\|)|\w*[,;]\S| ?= ).*|\s+#\s.*"  # but not "#MeToo = me too"
 _HEADINGS = {"pronunciation", "respelling", "ipa", "phonemes", "say", "reading"}
 _IPA = re.compile(r"\[\[(.*)\]\]|\[(.*)\]|/(.*)/|(.*[ˈˌː].*)")
-_CONTRACTION = re.compile(r"(?i)(t|ll|d|re|ve|m)$")  # "don't" holds no Don, where "Don's" does
+_CONTRACTION = re.compile(r"(?i)'(t|ll|d|re|ve|m)$")  # "don't" holds no Don, where "Don's" does
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Chinese have no gaps between words
 _PIECE = re.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+|\s+|.", re.S)
 
@@ -26,7 +28,7 @@ _PIECE = re.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])[\w\u0300-\u036f\u0900-
 def _separator(line: str) -> str:
     """The surest kind of separator that a line has, outside quotes."""
     unquoted = re.sub(r'"[^"]*"', "", line)
-    return next((each for each in _SEPARATORS if re.search(each, unquoted)), r"\s+")
+    return next((each for each in _SEPARATORS if re.search(each, unquoted)), _WIDE_GAP)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -44,7 +46,7 @@ def _rows(path: PathLike) -> Iterator[tuple[int, str, list[str]]]:
             raise MelbookError(
                 f"{path}, line {number}: the limit is {_MOST_LINES:,} lines of {_LONGEST_LINE} characters."
             )
-        line = re.sub(r"^\s*#.*|\s+#\s.*|^sep=.$|\x1b\[[0-9;]*m|[\u200b\r]", "", line)
+        line = re.sub(rf"{_COMMENT}|^sep=.$|\x1b\[[0-9;]*m|[\u200b\r]", "", line)
         if not line.strip(" \t\xa0,;"):
             continue
         separator = separator if columns else _separator(line.strip())
@@ -59,7 +61,7 @@ def _rows(path: PathLike) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def read_lexicon(path: PathLike) -> Entries:
-    """Each line holds a word, then `=`, a tab or a comma, then a respelling or `/ipa/`. `#` starts a comment."""
+    """Each line holds a word, then `=`, a tab or a comma, then a respelling or `/ipa/`. `# ` starts a comment."""
     entries: dict[str, tuple[str, int]] = {}
     for number, line, cells in _rows(path):
         if len(cells) != 2:
@@ -91,22 +93,17 @@ def _index(entries: Entries) -> tuple[dict[str, str], int]:
 
 def respell(text: str, entries: Entries) -> str:
     """`text` with each whole word or phrase of `entries` replaced, the longest first. Inline IPA is left alone."""
-    if not entries:
-        return text
     known, longest = _index(entries)
-    parts = INLINE_IPA.split(unicodedata.normalize("NFC", text))
-    for index in range(0, len(parts), 2):
-        pieces, result, start = _pieces(parts[index]), [], 0
+
+    def replace(stretch: str) -> str:
+        pieces, result, start = _pieces(stretch), [], 0
         while start < len(pieces):
             for end in range(min(len(pieces), start + longest), start, -1):
-                phrase = "".join(pieces[start:end])
-                is_contracted = pieces[end : end + 1] == ("'",) and _CONTRACTION.match(
-                    "".join(pieces[end + 1 : end + 2])
-                )
-                if said := None if is_contracted else known.get(phrase) or known.get(phrase.lower()):
+                phrase, ending = "".join(pieces[start:end]), "".join(pieces[end : end + 2])
+                if said := None if _CONTRACTION.match(ending) else known.get(phrase) or known.get(phrase.lower()):
                     break
             result.append(said or phrase)
             start = end
-        parts[index] = "".join(result)
-    parts[1::2] = [f"[[{ipa}]]" for ipa in parts[1::2]]
-    return "".join(parts)
+        return "".join(result)
+
+    return outside_ipa(unicodedata.normalize("NFC", text), replace)

@@ -6,8 +6,12 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from melbook.text.typography import FOOTNOTE_MARK, RAISED
+
 Skip = Callable[[str, int, str], None]
 """Told of each thing that is left out: its kind, its first line and its source."""
+BRIDGE = "\u200b"
+"""A line that holds only this is passed over, and does not end its paragraph."""
 
 HTML_BLOCKS = (
     "article|aside|blockquote|body|caption|center|dd|details|div|dl|dt|figcaption|figure|footer|h[1-6]|head|header|hr"
@@ -20,9 +24,13 @@ _HTML_SPANS = (
 _PARSER = MarkdownIt("js-default", {"html": True})
 _ASIDES = {
     "illustrations": re.compile(r"\[Illustration\b[^\[\]]*\]"),
-    "footnote marks": re.compile(r"\[\^[^\[\]\s]+\]|\[\d{1,3}\]"),
+    "footnote marks": re.compile(rf"\[\^[^\[\]\s]+\]|\[\d{{1,3}}\]|{FOOTNOTE_MARK.pattern}"),
 }
-_RAISED_MARK = re.compile(r"(?<=[.,;:!?\"”])<sup\b.{0,200}?</sup>")  # after a word, it may be a power
+_RAISED_NUMBER = re.compile(r"<sup>\s*([-−]?\d+(?:[,–-]\d+)*)\s*</sup>")
+_RAISED_MARK = re.compile(r"<sup\b(?!>[a-zèº]{1,4}</sup>)(?:(?!<sup).){0,200}?</sup>")  # but not "1st"
+_RAISE = str.maketrans("0123456789−", f"{RAISED}⁻")
+# Markdown takes the middle of "a<b and c>d" for a tag. A real one's attributes have values.
+_NO_TAG = re.compile(r"<\w+\s+(?!(?:open|hidden|controls)\b)[\w.-]++(?!\s*=|:)")
 _STRAY_MARKS = re.compile(r"[*`]+|(?<![^\W_])_+|_+(?![^\W_])|\{#[\w-]+\}")
 _TYPED_DASH = re.compile(r"(?<!\s)--+|--+(?!\w)")
 _ORNAMENT = re.compile(r"[\s\u200b*_=~#+|•·—–─━-]*")
@@ -44,6 +52,8 @@ def _tag_words(tag: str, line: int, skip: Skip) -> str:
         skip("comments", line, tag)
     elif name == "img":
         skip("images", line, tag)
+    elif _NO_TAG.match(tag):
+        return tag
     elif name in ("td", "th"):
         return ", " if tag.startswith("</") else ""
     elif re.fullmatch(f"br|{HTML_BLOCKS}", name):
@@ -81,6 +91,7 @@ def plain_words(source: str, line: int, links: dict[str, Any], skip: Skip) -> st
 
     `links` is where the block parser keeps the link definitions that it has seen.
     """
+    source = _RAISED_NUMBER.sub(lambda match: re.sub("^-", "−", match[1]).translate(_RAISE), source)
     source = leave_out(_RAISED_MARK, "footnote marks", source, line, skip)
     text = "".join(_words(source, line, links, skip))
     for kind, pattern in _ASIDES.items():

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from melbook.text import english
 from melbook.text.analogy import VOWELS
 from melbook.text.cmudict import CONSONANTS, pronounce
-from melbook.text.english import frozen_spell_out
 from melbook.text.front_end import FrontEnd, Reading
 
 DEFAULT_CHARACTERS = {
@@ -40,8 +40,11 @@ class Mozilla(FrontEnd):
 
     use_phonemes = False
 
+    def words(self, text: str) -> str:
+        return english.words(super().words(text))
+
     def transcribe(self, text: str, table: Sequence[str]) -> str:
-        spelled = re.sub('["“”]', "", frozen_spell_out(text))
+        spelled = re.sub('["“”]', "", self.words(text))
         return _WORD.sub(_to_ipa, spelled) if self.use_phonemes else spelled.lower()
 
     def ends(self, table: Sequence[str]) -> tuple[str, str]:

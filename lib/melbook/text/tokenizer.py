@@ -9,7 +9,7 @@ from melbook.errors import MelbookError, check_choice, first_few, warn
 from melbook.files.writing import PathLike
 from melbook.text.espeak import INLINE_IPA, check_language, is_english
 from melbook.text.front_end import END, PAD, PAUSES, START, FrontEnd
-from melbook.text.lexicon import Entries, read_lexicon, respell
+from melbook.text.typography import one_line
 
 _FRONT_ENDS = {  # by name, so that a voice imports only its own
     "espeak": "front_end:Espeak",
@@ -32,6 +32,8 @@ class Tokens:
     """The characters that could not be spoken, and were left out."""
     substituted: tuple[tuple[str, str], ...] = ()
     """Each sound that the voice never learned, with the near one that stands in for it."""
+    doubts: tuple[str, ...] = ()
+    """A message for each thing that was passed over, or was read as written since it has several readings."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Tokenizer:
     """Whether a text is wrapped in start and end tokens."""
     language: str = ""
     """The language, as an eSpeak code such as `nl`."""
-    lexicon: Entries = field(default=(), compare=False, repr=False)
+    lexicon: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
     """The user's own pronunciations, as pairs of a word and how to say it. `with_lexicon` adds to them."""
 
     def __post_init__(self) -> None:
@@ -60,7 +62,7 @@ class Tokenizer:
             object.__setattr__(self, "mode", "espeak")
             object.__setattr__(self, "language", self.language or "en-us")
         check_choice("The text mode", self.mode, _FRONT_ENDS)
-        object.__setattr__(self, "symbols", tuple(self.symbols or (PAD, START, END, *PAUSES, *self.front_end.english)))
+        object.__setattr__(self, "symbols", tuple(self.symbols or (PAD, START, END, *PAUSES, *self.front_end.alphabet)))
 
     @classmethod
     def for_texts(
@@ -84,6 +86,11 @@ class Tokenizer:
         """
         if mode in ("phonemes", "espeak"):
             language = check_language(language or "en-us")
+            if language.startswith("cmn"):
+                raise MelbookError(
+                    "eSpeak writes Mandarin's first and fourth tones alike, so a voice could not tell them apart. "
+                    "Write the texts in pinyin with tone marks, and set text_mode to characters in train_voice."
+                )
         elif mode == "cmudict":
             if language and not is_english(language.lower().replace("_", "-")):
                 raise MelbookError(
@@ -98,7 +105,7 @@ class Tokenizer:
                 f"The base's lexicon is for {extends.language or 'its own language'}, so it is not used for {language}."
             )
         reader = reader.with_lexicon(lexicon)
-        sounds = reader.front_end.sounds(respell(text, reader.lexicon) for text in texts)
+        sounds = reader.front_end.sounds(reader._respell(text) for text in texts)
         first = extends.symbols if extends else (PAD, START, END, *PAUSES)
         return replace(reader, symbols=tuple(dict.fromkeys((*first, *sounds))))
 
@@ -119,6 +126,8 @@ class Tokenizer:
         """Return a copy that also has the pronunciations in the file `lexicon`. They override any that this one has."""
         if lexicon is None:
             return self
+        from melbook.text.lexicon import read_lexicon
+
         entries = read_lexicon(lexicon)
         if not self.front_end.reads_ipa and (words := [word for word, said in entries if INLINE_IPA.search(said)]):
             raise MelbookError(
@@ -126,21 +135,27 @@ class Tokenizer:
             )
         return replace(self, lexicon=tuple((dict(self.lexicon) | dict(entries)).items()))
 
+    def _respell(self, text: str) -> str:
+        if not self.lexicon:
+            return text
+        from melbook.text.lexicon import respell
+
+        return respell(one_line(text, self.language), self.lexicon)
+
     def words(self, text: str) -> str:
-        """Return `text` as it will be read: with the lexicon applied, and English numbers and the like in words."""
-        return self.front_end.words(respell(text, self.lexicon))
+        """Return `text` as it will be read: with the lexicon applied, and numbers and the like in words."""
+        return self.front_end.words(self._respell(text))
 
     def encode(self, text: str) -> Tokens:
         """Turn `text` into `Tokens`. It is an error if nothing in the text can be spoken."""
         if not text.strip():
             raise MelbookError("The text is empty: there is nothing to say.")
-        front_end = self.front_end
-        spoken, unspoken, substituted = front_end.read(respell(text, self.lexicon), self.symbols)
+        front_end, respelled = self.front_end, self._respell(text)
+        spoken, unspoken, substituted = front_end.read(respelled, self.symbols)
         if not spoken:
             raise MelbookError(f"Nothing in {text[:60]!r} can be spoken.{'' if text.isascii() else front_end.hint}")
         if self.marks_ends:
             start, end = front_end.ends(self.symbols)
             spoken = [start, *spoken, end]
-        return Tokens(
-            tuple(self.ids_of(spoken)), tuple(spoken), tuple(dict.fromkeys(unspoken)), tuple(substituted.items())
-        )
+        left_out, doubts = (tuple(dict.fromkeys(each)) for each in (unspoken, front_end.doubts(respelled)))
+        return Tokens(tuple(self.ids_of(spoken)), tuple(spoken), left_out, tuple(substituted.items()), doubts)

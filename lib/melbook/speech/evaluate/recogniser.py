@@ -16,7 +16,7 @@ from melbook.errors import MelbookError, warn
 from melbook.layers.basic import Linear
 from melbook.media.audio import Audio
 from melbook.text.espeak import is_english
-from melbook.text.normaliser import spell_out
+from melbook.text import spell_out
 from melbook.training.devices import has_bfloat16
 
 RECOGNISER = "facebook/wav2vec2-base-960h"

@@ -2,15 +2,22 @@
 
 import re
 
-from melbook.text.english import CURRENCIES, NUMBER, SCALES, UNITS, either, say_number
-from melbook.text.normaliser.context import SMALL_WORDS, after, before
+from melbook.text.english.context import SMALL_WORDS
+from melbook.text.english.numbers import CURRENCIES, NUMBER, SCALES, say_number
+from melbook.text.typography import after, before, either
 
 _PREFIXES = {"m": "milli", "k": "kilo", "M": "mega", "G": "giga", "T": "tera"}
 _PREFIXED = {"W": "watt{}", "Wh": "watt hour{}", "V": "volt{}", "Hz": "hertz", "bps": "bit{} per second"}
 # "{}" marks the place of a plural's "s".
-_UNITS = UNITS | _PREFIXED | {
+_UNITS = _PREFIXED | {
     prefix + unit: start + name for prefix, start in _PREFIXES.items() for unit, name in _PREFIXED.items()
 } | {
+    "km/h": "kilometer{} per hour", "mph": "mile{} per hour", "km": "kilometer{}", "cm": "centimeter{}",
+    "mm": "millimeter{}", "kg": "kilogram{}", "mg": "milligram{}", "ml": "milliliter{}", "lb": "pound{}",
+    "lbs": "pound{}", "oz": "ounce{}", "GB": "gigabyte{}",
+    "MB": "megabyte{}", "min": "minute{}", "ms": "millisecond{}", "°C": "degree{} celsius",
+    "°F": "degree{} fahrenheit", "°": "degree{}", "¢": "cent{}", "m/s": "meter{} per second", "m": "meter{}",
+    "g": "gram{}",
     "mi": "mile{}", "yd": "yard{}", "yds": "yard{}", "ft": "foot{}", "in.": "inch{}", "nm": "nanometer{}",
     "μm": "micrometer{}", "μg": "microgram{}", "μs": "microsecond{}", "ns": "nanosecond{}", "s": "second{}",
     "sec": "second{}", "secs": "second{}", "mins": "minute{}", "h": "hour{}", "hr": "hour{}", "hrs": "hour{}",
@@ -22,7 +29,7 @@ _UNITS = UNITS | _PREFIXED | {
     "mA": "milliamp{}", "mAh": "milliamp hour{}", "kJ": "kilojoule{}", "kcal": "kilocalorie{}", "cal": "calorie{}",
     "kPa": "kilopascal{}", "hPa": "hectopascal{}", "ha": "hectare{}", "px": "pixel{}", "Ω": "ohm{}",
 }  # fmt: skip
-_UNIT = either(sorted(_UNITS, key=len, reverse=True))
+_UNIT = either(_UNITS)
 _MEASURE = re.compile(
     rf"(?<![\w.,:/$£€¥'])((?:{NUMBER}[-–])?)({NUMBER}|\.\d+)([ -]?)(?:(sq|cu)\.? )?({_UNIT})"
     rf"(?:/({_UNIT}))?(?![\w'/])(\.(?= [a-z]|,))?",
@@ -32,6 +39,12 @@ _MONEY = re.compile(
     rf"([$£€¥])({NUMBER})((?i:[ -](?:thousand|[mb]illion|trillion)|bn|[kmb])\b)?(?![\w.,]?\d)", re.ASCII
 )
 _RATE = re.compile(rf"([$£€¥]{NUMBER})/({_UNIT})\b", re.ASCII)
+# Metres, minutes or millions, unless a word that goes with lengths says which.
+UNSETTLED_M = re.compile(
+    rf"(?<![\w.,$£€¥])(?<![$£€¥]\d-)(?<![x×] )(?<!by )({NUMBER})m(?![\w/²³])"
+    r"(?![ -](?:long|wide|high|tall|deep|thick|away|apart|across|above|below|ahead|behind|by|x|×"
+    r"|in (?:length|height)|race|sprint|final|freestyle|hurdles|pool|cable|rope)\b)"
+)
 # Words that follow an amount without being the thing that it describes.
 _NOT_NOUNS = SMALL_WORDS | {
     "ago", "away", "apart", "long", "wide", "high", "tall", "deep", "thick", "more", "less", "extra", "off", "up",
@@ -98,12 +111,13 @@ def _money(match: re.Match[str]) -> str:
 
 
 def say_amounts(text: str) -> str:
-    # The frozen rules know a minus sign and a range by the digits beside them, which are about to go.
+    text = UNSETTLED_M.sub(r"\1 M", text)
+    # The rules for numbers know a minus sign and a range by the digits beside them, which are about to go.
     text = re.sub(r"(?<![\w.,%])-(?=\.?[0-9])", "minus ", text)
     text = re.sub(rf"([0-9] ?(?:{_UNIT}))[-–](?=[0-9])", r"\1 to ", text)
     text = _RATE.sub(lambda match: f"{match[1]} per {_name(match[2], False)}", text)
     text = _MONEY.sub(_money, text)
-    # The frozen rules read a fraction, but not the unit behind it.
+    # They read a fraction, but not the unit behind it.
     text = re.sub(rf"(?<=\d/\d) ({_UNIT})(?![\w'/])", _after_fraction, text)
     return _MEASURE.sub(_measure, text)
 

@@ -1,8 +1,10 @@
-"""The readings of homographs in eSpeak's American IPA, and the neighbouring words that tell them apart."""
+"""Words with two readings. The words around one choose its reading; IPA is written only if eSpeak differs."""
 
 import re
 
-from melbook.text.normaliser.context import PREPOSITIONS
+from melbook.text.english.context import PREPOSITIONS
+from melbook.text.espeak import phonemise
+from melbook.text.typography import after, before
 
 # The noun or adjective, then the verb.
 _NOUN_OR_VERB = {
@@ -79,6 +81,8 @@ _VERB = re.compile(
 )
 _NOUN = re.compile(rf"{_OWNER} _|\b(?:{PREPOSITIONS})(?<!to) _")
 _COMPILED = [(words.split("|"), index, re.compile(pattern)) for words, index, pattern in _CUES]
+_HOMOGRAPH = re.compile(rf"(?i)(?<![\w'])(?:{'|'.join(READINGS)})(?![\w'-])", re.ASCII)
+_CLAUSE_END = re.compile(r"[.,;:!?\"“”()—]")
 
 
 def choose(word: str, left: str, right: str) -> str | None:
@@ -92,3 +96,25 @@ def choose(word: str, left: str, right: str) -> str | None:
             if pattern.search(clause):
                 return READINGS[word][index]
     return None
+
+
+def has_sounds(ipa: str, word: str) -> bool:
+    """Whether `ipa` holds the sounds `word`, stressed on the same syllables, strongly or weakly."""
+    return word.replace("ˌ", "ˈ") in ipa.replace("ˌ", "ˈ")
+
+
+def _mark(match: re.Match[str]) -> str:
+    word = match[0].lower()
+    left = _CLAUSE_END.split(before(match))[-1].lstrip()
+    right = _CLAUSE_END.split(after(match))[0]
+    wanted = choose(word, left.lower(), right.lower())
+    if wanted is None:
+        return match[0]
+    heard = phonemise(left + match[0] + right, "en-us")
+    if [reading for reading in READINGS[word] if has_sounds(heard, reading)] == [wanted]:
+        return match[0]
+    return f"[[{wanted}]]"
+
+
+def mark_homographs(text: str) -> str:
+    return _HOMOGRAPH.sub(_mark, text)

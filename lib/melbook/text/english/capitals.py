@@ -3,16 +3,16 @@
 import re
 from functools import lru_cache
 
-from melbook.text.cmudict import lexicon
-from melbook.text.normaliser.abbreviations import is_title
-from melbook.text.normaliser.context import SMALL_WORDS, after, before, closing_dot
-from melbook.text.normaliser.roman import NUMERAL
-from melbook.text.normaliser.sounds import bare_sounds
+from melbook.text.english.context import SMALL_WORDS, closing_dot, dictionary
+from melbook.text.english.names import NUMERAL, is_title
+from melbook.text.espeak import phonemise
+from melbook.text.typography import after, before
 
 # Initialisms that the dictionary lists as words, or that are long enough to pass for words.
 _SPELLED = frozenset({
     "IT", "US", "ETA", "SOS", "IRA", "ROI", "SEC", "CIA", "DOD", "DOE", "IOU", "EST", "ISO", "OTC", "SUV", "UFO",
     "USA", "VIP", "DUI", "DIY", "FAQ", "ASAP", "ADHD", "ACLU", "NAACP", "UCLA", "USDA", "IAEA", "OECD", "UEFI",
+    "LED", "UPS", "ABS", "EEG", "NGO", "RAF", "NEC", "PSI", "LAX", "IRS", "MIT",
 })  # fmt: skip
 _SHORT_WORDS = SMALL_WORDS | {"go", "up", "oh", "hi", "ah", "ha", "ox"}
 _CAPITALS = re.compile(r"(?<![\w'])([A-Z]{2,6}|Ph\.?D)('?s)?(?![\w'])")
@@ -22,14 +22,22 @@ _LETTER_A = re.compile(
     r"(?:(?<=[a-z] )|(?<=\b(?:Plan|Type|Part|Side|Gate) )|(?<=\b(?:Class|Grade|Group|Block) ))"
     r"A(?![\w'.-]| [A-Z])"
 )
+# Variants that depend on the neighbouring word or on stress, and never tell two readings apart.
+_VARIANTS = str.maketrans({"ɾ": "t", "ɐ": "ə", "ᵻ": "ɪ"} | dict.fromkeys("ˈˌːʲ"))
+
+
+def bare_sounds(text: str) -> str:
+    """The sounds of `text` without stress, length, spaces or punctuation."""
+    sounds = re.sub(r"\W", "", phonemise(text, "en-us").translate(_VARIANTS))
+    return re.sub("(?<=[ɹɚ])ɹ", "", sounds)  # a linking r
 
 
 def _is_word(word: str) -> bool:
     """Whether the dictionary says `word` in some other way than by the names of its letters."""
     if len(word) == 2:
         return word.lower() in _SHORT_WORDS
-    known = lexicon().get(word.lower(), "")
-    letters = " ".join(lexicon().get(f"{letter}.", "") for letter in word.lower())
+    known = dictionary().get(word.lower(), "")
+    letters = " ".join(dictionary().get(f"{letter}.", "") for letter in word.lower())
     has_vowel = re.search("[AEIOUY]", word) is not None
     return has_vowel and bool(known) and re.sub(r"\d", "", known) != re.sub(r"\d", "", letters)
 
@@ -37,7 +45,7 @@ def _is_word(word: str) -> bool:
 def _is_spelled(word: str) -> bool:
     if word in _SPELLED or not re.search("[AEIOUY]", word):
         return True
-    return not _is_word(word) and (len(word) <= 3 or word.lower() in lexicon())
+    return not _is_word(word) and (len(word) <= 3 or word.lower() in dictionary())
 
 
 def _calm(run: re.Match[str]) -> str:
@@ -89,7 +97,9 @@ def say_initialisms(text: str, *, for_espeak: bool) -> str:
         word = match[1].upper().replace(".", "")
         is_body = word in ("WHO", "SAT") and re.search(r"\b[Tt]he $", before(match))
         if not (is_body or _is_spelled(word)):
-            return match[0]
+            is_radio = word == "AM" and not before(match).endswith("I ")
+            # eSpeak spells out most short words in capitals.
+            return match[0].lower() if for_espeak and _is_word(word) and not is_radio else match[0]
         spelled = _letters(word, bool(match[2]), letter_a)
         return match[0] if for_espeak and _espeak_spells(match[0], spelled) else spelled
 

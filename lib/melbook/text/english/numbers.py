@@ -1,15 +1,13 @@
-"""The frozen first reading of English: numbers, money, times, dates, units and abbreviations."""
+"""Numbers, dates, times, prices and phone numbers."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 
-from anyascii import anyascii
-from num2words import num2words
+from melbook.text.english.context import ANSWER_NO, MONTHS, in_words, say_digits
+from melbook.text.typography import PHONE, after, before, either
 
 NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _LONGEST_NUMBER = 15  # digits; longer runs are codes, and are read digit by digit
-MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 CURRENCIES = {
     "$": ("dollar", "dollars", "cent", "cents"),
     "£": ("pound", "pounds", "penny", "pence"),
@@ -17,34 +15,26 @@ CURRENCIES = {
     "¥": ("yen", "yen", "sen", "sen"),
 }
 SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
-UNITS = {
-    "km/h": "kilometer{} per hour", "mph": "mile{} per hour", "km": "kilometer{}", "cm": "centimeter{}",
-    "mm": "millimeter{}", "kg": "kilogram{}", "mg": "milligram{}", "ml": "milliliter{}", "lb": "pound{}",
-    "lbs": "pound{}", "oz": "ounce{}", "kHz": "kilohertz", "Hz": "hertz", "GB": "gigabyte{}",
-    "MB": "megabyte{}", "min": "minute{}", "ms": "millisecond{}", "°C": "degree{} celsius",
-    "°F": "degree{} fahrenheit", "°": "degree{}", "¢": "cent{}", "m/s": "meter{} per second", "m": "meter{}",
-    "g": "gram{}",
+_SIGNS = {
+    "&": "and", "%": "percent", "+": "plus", "=": "equals", "@": "at", "×": "times", "÷": "divided by", "°": "degrees",
+    "<": "less than", ">": "greater than", "<=": "at most", ">=": "at least",
 }  # fmt: skip
-TITLES = {
-    "mr": "mister", "mrs": "missus", "ms": "miz", "dr": "doctor", "prof": "professor", "st": "saint",
-    "mt": "mount", "capt": "captain", "lt": "lieutenant", "sgt": "sergeant", "col": "colonel",
-    "gen": "general", "rev": "reverend", "gov": "governor", "hon": "honorable", "maj": "major",
-}  # fmt: skip
-_ABBREVIATIONS = {
-    "etc": "et cetera", "vs": "versus", "e.g": "for example", "i.e": "that is", "jr": "junior",
-    "sr": "senior", "ltd": "limited", "inc": "incorporated", "dept": "department", "approx": "approximately",
-    "ave": "avenue", "rd": "road", "blvd": "boulevard", "ft": "feet", "esq": "esquire", "st": "street",
-}  # fmt: skip
-_SIGNS = {"&": "and", "%": "percent", "+": "plus", "=": "equals", "@": "at", "×": "times", "÷": "divided by"}
-_TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "−": "-", "⁄": "/", "\u00ad": ""})
-
-
-def in_words(value: int, form: str = "cardinal") -> str:
-    return str(num2words(value, to=form)).replace(",", "").replace("-", " ").replace(" and ", " ")
-
-
-def say_digits(digits: str) -> str:
-    return " ".join(in_words(int(digit)) for digit in digits if digit.isdigit())
+_SLASHED = re.compile(r"(?<![\w/.,])(\d{1,3})/(\d{1,3})(?![\w/]|[.,]\d)", re.ASCII)
+_SAID_AS_NAMES = {(9, 11), (24, 7), (7, 7), (20, 20), (50, 50), (7, 11)}
+_SCORE = re.compile(r"(?i)\b(?:scor\w+|rat(?:e[sd]?|ing)|got|gets?|gave|gives?|marks?|solid)\b(?: \w+){0,2}:? $")
+_DATE = re.compile(r"(?i)\b(?:on|due|until|since|dated|(?:mon|tues|wednes|thurs|fri|satur|sun)day,?) $")
+# These shapes are also amounts, so they need a word about phones in front.
+_BARE_PHONE = re.compile(r"(?<![\w.,$£€¥-])(?:\d{7,11}|\d{3}[ .-]\d{4}|911|999|112|[1-8]11)(?![\w-]|[.,]\d)", re.ASCII)
+_PHONE_CUE = re.compile(
+    r"(?i)\b(?:call(?:ed|ing|s)?|dial(?:l?ed|s)?|ring|rang|(?:tele)?phoned?|tel|fax|text|mobile|cell"
+    r"|(?:my|our|your|his|her|their) number)"
+    r"[.:]? (?:(?:me|us|him|her|them|number|is|on|at) ){0,3}$"
+)
+_EXTENSION = re.compile(r"(?i)(?:\b(?:ext\.?|extension) ?|(?<=\d{4} )x)(\d{1,6})\b", re.ASCII)
+UNSETTLED_DATE = re.compile(
+    r"\b0?([1-9]|1[0-2])/(?!0?\1\b)0?(?:[1-9]|1[0-2])/(?:\d\d)?\d\d\b"
+    r"|(?i:(?<=\bon )|(?<=\bdue ))0?([1-9]|1[0-2])/(?!0?\2\b)0?(?:[1-9]|1[0-2])\b(?!/| of)"
+)
 
 
 def say_number(written: str) -> str:
@@ -101,20 +91,44 @@ def _month(start: str) -> str:
     return next(month for month in MONTHS if month.startswith(start))
 
 
-def _power(raised: re.Match[str]) -> str:
-    exponent = unicodedata.normalize("NFKC", raised[0]).replace("−", "minus ")
-    return {"2": " squared ", "3": " cubed "}.get(exponent, f" to the power of {exponent} ")
-
-
 def _plural(spoken: str) -> str:
     return spoken[:-1] + "ies" if spoken.endswith("y") else spoken + ("es" if spoken.endswith("x") else "s")
 
 
-def either(names: object) -> str:
-    return "|".join(re.escape(name) for name in names)  # type: ignore[attr-defined]
+def _slashed(match: re.Match[str]) -> str:
+    top, bottom, left = int(match[1]), int(match[2]), before(match)
+    if re.match(r" (?:of|inch|cup|mile)", after(match)) and top < bottom:
+        return match[0]
+    if (top, bottom) in _SAID_AS_NAMES:
+        return f"{in_words(top)} {in_words(bottom)}"
+    if _SCORE.search(left) and top <= bottom and bottom % 5 == 0:
+        return f"{in_words(top)} out of {in_words(bottom)}"
+    if _DATE.search(left) and 1 <= top <= 31 and 1 <= bottom <= 31:
+        month, day = sorted((top, bottom))
+        is_settled = month <= 12 and (day > 12 or day == month)
+        return f"{MONTHS[month - 1]} {in_words(day, 'ordinal')}" if is_settled else f"{top} {bottom}"
+    return match[0]
 
 
-_SENTENCE_GOES_ON = r"(?:\.(?=\s*[a-z0-9,;:]))?"  # takes an abbreviation's dot unless it may end the sentence
+def _after_no(match: re.Match[str]) -> str:
+    """Spell the number out, so that the later rules find no 'no. 5' to call 'number five'."""
+    return f"no. {say_number(match[1])}" if ANSWER_NO.search(before(match) + "no") else match[0]
+
+
+def _say_phone(number: str) -> str:
+    groups = re.findall(r"\d+", number)
+    spoken = [say_digits(group) for group in groups]
+    if "800" in groups[:2] and len(groups) > 2 and number[0] != "+":
+        spoken[groups.index("800")] = "eight hundred"
+    return ("plus " if number[0] == "+" else "") + ", ".join(spoken)
+
+
+def say_phones(text: str) -> str:
+    text = _EXTENSION.sub(lambda match: f"extension {say_digits(match[1])}", text)
+    text = PHONE.sub(lambda match: _say_phone(match[0]), text)
+    return _BARE_PHONE.sub(lambda match: _say_phone(match[0]) if _PHONE_CUE.search(before(match)) else match[0], text)
+
+
 _HALF_DAY = r"\s?([AaPp])\.?[Mm]\b\.?"
 _DAY, _MONTH, _LATE_DAY = r"(3[01]|[12]\d|0?[1-9])", r"(1[0-2]|0?[1-9])", r"(3[01]|2\d|1[3-9])"
 _MONTH_NAME = f"({either([*MONTHS, 'Sept', *(month[:3] for month in MONTHS)])})"
@@ -125,6 +139,7 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
     (rf"\b(\d{{4}})-(0[1-9]|1[0-2])-{_DAY}\b", _date),
     # Only where the day cannot be the month; 3/4/2020 is read as its numbers.
     (rf"\b{_MONTH}/{_LATE_DAY}/(\d{{4}})\b", lambda m, d, y: _date(y, m, d)),
+    (rf"\b{_MONTH}/\1/(\d{{4}})\b", lambda m, y: _date(y, m, m)),
     (rf"\b{_LATE_DAY}[/.]{_MONTH}[/.](\d{{4}})\b", lambda d, m, y: _date(y, m, d)),
     (
         rf"\b(?!May\.){_MONTH_NAME}(?:(?<=\b\w\w\w)\.|(?<=Sept)\.)? {_DAY}(?:st|nd|rd|th)?\b(?![:.,]\d)",
@@ -133,7 +148,6 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
     (rf"(?<![\w.,:]){_DAY} {_MONTH_NAME}\b", lambda d, m: f"{in_words(int(d), 'ordinal')} of {_month(m)}"),
     (r"\b(\d{1,3}(?: \d{3}){0,3} 000)\b", lambda spaced: spaced.replace(" ", ",")),
     (r"\b([1-7])'(1[01]|\d)\"", lambda feet, inches: f"{feet} foot {inches}"),
-    (r"\b1 ?ft\b", lambda: "one foot"),
     (rf"(?<=\w)/({_PERIODS})\b", lambda period: f"per {period}"),
     (r"(?<=\d) - (?=[\d.]+ ?=)", lambda: "minus"),
     (rf"([$£€¥])({NUMBER})[-–](?=\d)", lambda sign, low: f"{low} to {sign}"),
@@ -157,41 +171,22 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
     (r"(?<=\d) (?=[1-9]/[2-9]\b)", lambda: "and"),
     (r"(?<![\d/])(\d{1,2})/(\d{1,2})(?![\d/])", _fraction),
     (r"(?<!\d)(\d+(?:\.\d+){2,})", lambda dotted: " point ".join(map(say_number, dotted.split(".")))),
-    (
-        rf"(?<![\d,.])({NUMBER})\s?({either(UNITS)})(?![A-Za-z])",
-        lambda n, unit: f"{say_number(n)} {UNITS[unit].format('' if n == '1' else 's')}",
-    ),
+    (r"(?<![\w<>])([<>]=?)(?= ?\d)", _SIGNS.__getitem__),
     (rf"({NUMBER}|(?<![\w.])\.\d+)", _number_or_year),
-    (r"(?i)\b(mr|mrs|dr|prof)\b\.?", lambda title: TITLES[title.lower()]),
-    (r"(?<=[a-z] )(?<!of )(?<!to )(?<!in )(?<!at )(?<!the )St\b(?!\.? [A-Z])" + _SENTENCE_GOES_ON, lambda: "street"),
-    (rf"\b({either(t.title() for t in TITLES)})\b\.?(?= [A-Z])", lambda title: TITLES[title.lower()]),
-    (r"(?i)\b(e\.g|i\.e|vs)\b\.?", lambda short: _ABBREVIATIONS[short.lower()]),
-    (
-        rf"\b(?!Ave [A-Z])((?i:{either(_ABBREVIATIONS)}))\b{_SENTENCE_GOES_ON}",
-        lambda short: _ABBREVIATIONS[short.lower()],
-    ),
-    (r"(?<=\w)\.(?=(?:com|org|net|edu|gov)\b)", lambda: "dot"),
-    (f"({either(_SIGNS)})", _SIGNS.__getitem__),
+    (r"(?<=\w)( *)([<>]=?)(?:(?<! [<>])| +)(?=\w)", lambda _, sign: _SIGNS[sign]),
+    (r"([&%+=@×÷°])", _SIGNS.__getitem__),
 ]  # fmt: skip
 _COMPILED = [(re.compile(pattern, re.ASCII), speak) for pattern, speak in _RULES]
 
 
-def plain_latin(text: str) -> str:
-    """Strip accents from Latin letters. Other scripts stay, so that they can be reported."""
-    text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
-    text = re.sub(r"(?:(?<=\d)|(?<=\b[a-z])|(?<=[\d ][ckm]m)|(?<=\dm))⁻?[⁰¹²³⁴-⁹]+", _power, text)
-    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
-    return "".join(
-        anyascii(char) if not char.isascii() and unicodedata.name(char, "").startswith("LATIN") else char
-        for char in text
-    )
+def say_in_context(text: str) -> str:
+    """Numbers whose reading depends on the words around them: '9/11', '24/7' and 'no. 5'."""
+    text = re.sub(r"\bno\. ([0-9]+)(?![\w:/]|[.,]\d)", _after_no, text)
+    text = re.sub(r"(?<=\b[Nn])O\.(?= ?\d)", "o.", text)
+    return _SLASHED.sub(_slashed, text)
 
 
-# Frozen: stored CMUdict and Mozilla voices were trained on exactly this reading, and a stopped run is
-# matched to its data by the token ids that come of it. Mend readings in `normaliser`, which runs in front.
-def frozen_spell_out(text: str) -> str:
-    """English text as it is read aloud: 'Dr. Lee paid $3.50' gives 'doctor Lee paid three dollars and ...'."""
-    text = " ".join(plain_latin(text).split())
+def say_numbers(text: str) -> str:
     for pattern, speak in _COMPILED:
         text = pattern.sub(lambda match: f" {speak(*match.groups())} ", text)  # noqa: B023
-    return re.sub(r" (?=[,.;:!?](?: |$)|'s\b)", "", " ".join(text.split()))
+    return text
