@@ -1,7 +1,9 @@
 """The eSpeak NG inside piper-tts: its languages, and text as its IPA. Both are under the GPL, version 3."""
 
+import ctypes
 import difflib
 import re
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -17,11 +19,24 @@ _LEADING_MARKS = re.compile(r"^\W*")
 _ENGLISH_VOWELS = "aeiouæɐɑɒɔəɚɛɜɪʊʌ"
 
 
+def _data_folder(folder: str) -> str:
+    """On Windows, eSpeak takes a path's UTF-8 for the ANSI code page, and so needs one in ASCII."""
+    if sys.platform == "win32" and not folder.isascii():
+        short = ctypes.create_unicode_buffer(32_768)
+        if ctypes.windll.kernel32.GetShortPathNameW(folder, short, len(short)) and short.value.isascii():
+            return short.value
+        raise MelbookError(
+            f"eSpeak cannot start from {folder}, which has letters outside ASCII. "
+            "Install melbook in a folder such as C:\\melbook."
+        )
+    return folder
+
+
 @cache
 def _phonemizer() -> Any:
-    from piper.phonemize_espeak import EspeakPhonemizer
+    from piper.phonemize_espeak import ESPEAK_DATA_DIR, EspeakPhonemizer
 
-    return EspeakPhonemizer()
+    return EspeakPhonemizer(_data_folder(str(ESPEAK_DATA_DIR)))
 
 
 @cache
