@@ -1,6 +1,5 @@
 """JupyterLab and the report, in a real browser."""
 
-import json
 import os
 import re
 import shutil
@@ -15,7 +14,7 @@ import psutil
 import pytest
 
 from helpers import ROOT, TINY, cli, wait_until
-from live_kernels import contents
+from live_kernels import contents, copy_with
 from melbook.runs import read_record, run_notebook
 
 pytestmark = pytest.mark.slow
@@ -53,16 +52,8 @@ def lab(small_folder):
     assert cli("init", "course") == 0
     shutil.copytree(small_folder, "course/my clips")
     Path("course/deeper").mkdir()  # paths must start where JupyterLab did, and not at the notebook
-    notebook = Path(shutil.copy("course/01_train_voice.ipynb", "course/deeper/my_voice.ipynb"))
-    changes = {
-        "corpus: Optional[Path] = None": "corpus: Optional[Path] = Path('my clips')",
-        "steps: Optional[int] = None": "steps: Optional[int] = 60",
-        "options: dict = {}": f"options: dict = {TINY['duration'] | {'batch_frames': 600}}",
-        json.dumps('= "facebook/wav2vec2-base-960h"')[1:-1]: "= None",
-    }
-    for old, new in changes.items():
-        assert old in notebook.read_text()
-        notebook.write_text(notebook.read_text().replace(old, new))
+    tiny = {"corpus": "my clips", "steps": 60, "options": TINY["duration"] | {"batch_frames": 600}, "recogniser": None}
+    copy_with("train_voice", tiny | {"test_sentences": 1}, "course/deeper/copy.ipynb")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     flags = f"--no-browser --allow-root --port={port} --notebook-dir={Path('course').absolute()}"
@@ -94,11 +85,10 @@ def choose(page, menu, item):
     page.get_by_role("menuitem", name=re.compile(f"^{item}")).first.click()
 
 
-def run_all(page, lab, name):
+def open_notebook(page, lab, name):
     page.goto(f"{lab[0]}/doc/tree/{name}?token={lab[1]}")
     # The notebook's own indicator says idle before there is a kernel, and Run All is then ignored.
     page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for(timeout=PATIENCE)
-    choose(page, "Run", "Run All Cells$")
 
 
 def wait_for_output(page, text):
@@ -112,7 +102,12 @@ def select_cell(page, text):
 
 
 def test_a_voice_is_stopped_carried_on_and_made_again_in_jupyterlab(lab, page):
-    run_all(page, lab, "deeper/my_voice.ipynb")
+    open_notebook(page, lab, "deeper/copy.ipynb")
+    choose(page, "File", "Rename")  # the kernel has started, and is not told
+    page.locator(".jp-Dialog input").fill("my_voice.ipynb")
+    page.keyboard.press("Enter")
+    wait_until(Path("course/deeper/my_voice.ipynb").exists)
+    choose(page, "Run", "Run All Cells$")
     page.wait_for_function(
         "(bar => bar && bar.value > 0 && bar.value < 1)(document.querySelector('.jp-OutputArea progress'))",
         timeout=PATIENCE,
@@ -120,7 +115,9 @@ def test_a_voice_is_stopped_carried_on_and_made_again_in_jupyterlab(lab, page):
     choose(page, "Kernel", "Interrupt Kernel")
     wait_for_output(page, "stopped and saved")
     (first,) = Path("course/runs").absolute().iterdir()
+    wait_until((first / "report.html").exists)
     assert read_record(first)["status"] == "interrupted" and read_record(first)["notebook"] == "my_voice"
+    assert "KeyboardInterrupt" not in page.inner_text(".jp-Notebook")
 
     select_cell(page, "training = fit(")
     choose(page, "Run", "Run Selected Cell and All Below")
@@ -138,11 +135,14 @@ def test_a_voice_is_stopped_carried_on_and_made_again_in_jupyterlab(lab, page):
     page.keyboard.press("Shift+Home")
     page.keyboard.type("seed: int = 7")
     page.keyboard.press("Control+Enter")
-    select_cell(page, "share = 0.05")
+    select_cell(page, "training = fit(")
     choose(page, "Run", "Run Selected Cell and All Below")
-    wait_for_output(page, "stays as it is")
+    wait_for_output(page, "seed is now 7")
+    assert list(first.parent.iterdir()) == [first]
+    select_cell(page, "run = start_run(")
+    choose(page, "Run", "Run Selected Cell and All Below")
+    wait_until(lambda: len(list(first.parent.glob("*/report.html"))) == 2, seconds=PATIENCE / 1000)
     (second,) = set(first.parent.iterdir()) - {first}
-    wait_until(lambda: (second / "report.html").exists(), seconds=PATIENCE / 1000)
     assert (read_record(second)["status"], read_record(second)["parameters"]["seed"]) == ("completed", 7)
     assert (second / "voice.safetensors").exists() and contents(first) == before
 
@@ -151,7 +151,8 @@ def test_sliders_work_in_jupyterlab_and_strangers_are_kept_out(lab, page):
     with pytest.raises(urllib.error.HTTPError, match="403"):
         urllib.request.urlopen(f"{lab[0]}/api/contents")
 
-    run_all(page, lab, "02_spectrograms.ipynb")
+    open_notebook(page, lab, "02_spectrograms.ipynb")
+    choose(page, "Run", "Run All Cells$")
     wait_until(lambda: list(Path("course/runs").glob("*/report.html")), seconds=PATIENCE / 1000)
     page.locator(".widget-output img").wait_for(timeout=PATIENCE)
     assert page.locator(".widget-slider").count() == 3
@@ -167,7 +168,7 @@ def test_a_report_needs_no_network_and_shows_markup_as_text(page, small_folder):
     lines = Path("corpus/metadata.csv").read_text().splitlines()[:3]
     Path("corpus/metadata.csv").write_text("\n".join([*lines, "<img src=x onerror=alert(1)>|<b>Hi</b>"]))
     folder = run_notebook(
-        "train_voice", {"corpus": "corpus", "steps": 2, "recogniser": None, "text_mode": "characters"}
+        "train_voice", {"corpus": "corpus", "steps": 2, "recogniser": None, "text_mode": "characters", "test_sentences": 1}
     )
     audit = run_notebook("audit_corpus", {"corpus": "corpus"})
     requests = []
@@ -183,6 +184,8 @@ def test_a_report_needs_no_network_and_shows_markup_as_text(page, small_folder):
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 3
     page.set_viewport_size({"width": 390, "height": 844})  # a phone
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    edges = page.locator("audio").evaluate_all("players => players.map(each => each.getBoundingClientRect().right)")
+    assert 0 < min(edges) <= max(edges) <= 390
     assert (
         page.locator("header audio").first.bounding_box()["y"] < 844
         and not page.locator(".input_area").first.is_visible()

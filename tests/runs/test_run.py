@@ -1,12 +1,15 @@
+import json
 import signal
 from pathlib import Path
 
 import pytest
 import torch
 
+from helpers import ROOT, write_notebook
 from melbook import MelbookError
-from melbook.runs import Run, read_record
-from melbook.runs.record import create_run
+from melbook.runs import Run, read_record, repeat_run, resume_run
+from melbook.runs.notebooks import cell_source, code_digests, read_notebook
+from melbook.runs.record import create_run, update_record
 from melbook.runs.run import new_run
 from melbook.training import RandomBatches, Trainable, fit
 
@@ -84,3 +87,51 @@ def test_a_function_keeps_out_of_other_runs():
         guess("notebooks")
     with new_run("guess", "busy", {"steps": 6}), pytest.raises(MelbookError, match="still working"):
         guess("busy")
+
+
+@pytest.fixture
+def executed(monkeypatch):
+    """The last cell of each notebook that the runner executes. An upgrade marks a cell with its version."""
+    cells = []
+    monkeypatch.setattr("melbook.runs.runner.upgraded", lambda code, version: f"{code} # from {version}")
+    monkeypatch.setattr(
+        "melbook.runs.execution.execute",
+        lambda notebook, *_, **__: cells.append(cell_source(notebook.content["cells"][-1])),
+    )
+    return cells
+
+
+def old_run(name, **fields):
+    record = read_record(create_run(name, "old", {}, Path.cwd()))
+    del record["program_version"]
+    Path("old/run.json").write_text(json.dumps(record | fields))
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"format_version": 1}, "work() # from 1"),
+        ({"format_version": 2, "corpus_rules": 1}, "work() # from 1"),
+        ({"format_version": 2, "corpus_rules": 2}, "work() # from 2"),
+        ({"program_version": 3}, "work()"),
+    ],
+)
+def test_an_old_notebook_is_upgraded_once_each_time_and_its_copy_never(executed, fields, expected):
+    old_run("mine", **fields)
+    original = read_notebook(write_notebook("old/source.ipynb", "steps: int = 1", "work()")).content
+    folders = [resume_run("old"), resume_run("old"), repeat_run("old", out="a"), repeat_run("a", out="b")]
+    assert executed == [expected] * 4
+    for folder in folders:
+        assert code_digests(read_notebook(folder / "source.ipynb").content) == code_digests(original)
+        assert json.loads((folder / "run.json").read_text())["format_version"] == 3
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_run_with_no_copy_gets_the_notebook_of_its_release(executed, version):
+    released = read_notebook(ROOT / f"data/earlier_notebooks/{version}/train_voice.ipynb").content
+    old_run("train_voice", format_version=2, corpus_rules=version, cells_run=code_digests(released)[:4])
+    resume_run("old")
+    assert executed[0].startswith(cell_source(released["cells"][-1]))
+    update_record(Path("old"), cells_run=[0])
+    with pytest.raises(MelbookError, match="Copy the notebook that you used"):
+        resume_run("old")

@@ -8,7 +8,7 @@ from .comparing import (
     write_latex_table as write_latex_table,
 )
 from .record import read_record as read_record
-from .run import Run as Run, Stage as Stage, start_run as start_run
+from .run import Run as Run, start_run as start_run
 from .runner import repeat_run as repeat_run, resume_run as resume_run, run_notebook as run_notebook
 from .sweeping import sweep as sweep
 from .timing import median_seconds as median_seconds, peak_bytes as peak_bytes

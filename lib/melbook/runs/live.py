@@ -208,7 +208,7 @@ class LiveRun(Run):
         if self._is_sealed and path.exists():  # it can be read, whatever has changed
             earlier = now and self._transcript.earlier(now)
             if earlier and earlier in self._cells and path in earlier.files:
-                raise Refusal(f"{path} is a finished result, and stays as it is.")
+                raise Refusal(self._change() or f"{path} is a finished result, and stays as it is.")
             return path
         self._check()
         if now and not path.exists():
