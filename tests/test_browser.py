@@ -168,7 +168,8 @@ def test_a_report_needs_no_network_and_shows_markup_as_text(page, small_folder):
     lines = Path("corpus/metadata.csv").read_text().splitlines()[:3]
     Path("corpus/metadata.csv").write_text("\n".join([*lines, "<img src=x onerror=alert(1)>|<b>Hi</b>"]))
     folder = run_notebook(
-        "train_voice", {"corpus": "corpus", "steps": 2, "recogniser": None, "text_mode": "characters", "test_sentences": 1}
+        "train_voice",
+        {"corpus": "corpus", "steps": 2, "recogniser": None, "text_mode": "characters", "test_sentences": 1},
     )
     audit = run_notebook("audit_corpus", {"corpus": "corpus"})
     requests = []

@@ -267,12 +267,8 @@ class LiveRun(Run):
         if not error or has_left_something or self._session.is_batch:
             self._transcript.keep(cell)
         was_changed, self._changed = self._changed, self._change()
-        if (
-            was_changed
-            and self._changed
-            and not isinstance(error, Refusal)
-            and assigned - self.parameters.declared.keys()
-        ):
+        has_made_something = assigned - self.parameters.declared.keys() and not isinstance(error, Refusal)
+        if was_changed and self._changed and has_made_something:
             self._spoilt = f"Cells have run with other parameters or code than {self._folder} has."
         if is_again and (lost := assigned & self._holders):
             self._spoilt = f"{min(lost)} no longer holds the model that was trained in {self._folder}."
@@ -354,9 +350,9 @@ class LiveRun(Run):
             (self._folder / record.SOURCE_COPY).unlink(missing_ok=True)
 
     def _write_notebooks(self) -> None:
-        self._is_report_due = False
         self._write_source()
         write_json(self._folder / record.OUTPUT, output := self._as_notebook())
         from melbook.runs.report import write_report  # slow to import, and a kernel that is closing has little time
 
         write_report(self._folder / record.REPORT, output, record.read_record(self._folder))
+        self._is_report_due = False
