@@ -148,13 +148,13 @@ class Loop:
         weights, optimizer_state, random_state, metadata = state
         extras, self.step = metadata["extras"], metadata["step"]
         if extras["data"] != job.batches.fingerprint:
-            # Before version 3, texts were read and clips were checked by other rules, which the fingerprint reflects.
-            if read_record(job.stage.folder)["program_version"] >= 3 or "model" not in self.description:
+            # Before version 3, texts, clips and pictures were read by other rules, which the fingerprint reflects.
+            if read_record(job.stage.folder)["program_version"] >= 3:
                 raise MelbookError(
                     f"The data has changed since {job.stage.folder} was saved, so it cannot be resumed. "
                     "Start a new run."
                 )
-            warn("Today's rules read this corpus a little differently, or it has changed. The training carries on.")
+            warn("Today's rules read this data a little differently, or it has changed. The training carries on.")
         load_model(job.model, weights, metadata)
         states = optimizer_state if isinstance(optimizer_state, list) else [optimizer_state]
         for optimizer, each in zip(self.stepper.optimizers, states, strict=True):
