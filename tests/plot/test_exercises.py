@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 
 from melbook.plot import check_exercise
 
@@ -24,17 +25,17 @@ def broken():
 
 
 @pytest.mark.parametrize(
-    ("check", "outcome", "words"),
+    ("check", "words"),
     [
-        (lambda: None, True, ["is right"]),
-        (unwritten, None, ["not done yet"]),
-        (explained, False, ["not right", "should have 3 rows"]),
-        (unexplained, False, ["not right", "at: raise AssertionError"]),
-        (broken, False, ["not right", "AttributeError", "at: return json.nothing"]),
+        (lambda: None, ["is right"]),
+        (unwritten, ["not done yet"]),
+        (explained, ["not right", "should have 3 rows"]),
+        (unexplained, ["not right", "at: raise AssertionError"]),
+        (broken, ["not right", "AttributeError", "at: return json.nothing"]),
     ],
 )
-def test_the_outcome_is_printed_and_returned(check, outcome, words, capsys):
-    assert check_exercise(check) is outcome
+def test_the_outcome_is_printed_and_nothing_else(check, words, capsys):
+    assert check_exercise(check) is None  # or the notebook would show it
     printed = capsys.readouterr().out
     assert all(each in printed for each in words), printed
 
@@ -45,3 +46,22 @@ def test_the_stop_button_still_stops_it():
 
     with pytest.raises(KeyboardInterrupt):
         check_exercise(endless)
+
+
+def check_third():
+    torch.testing.assert_close(third(torch.ones(2)), torch.full((2,), 1 / 3), msg="Divide by three.")  # noqa: F821
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda values: values.double() / 3, "is right"),
+        (lambda values: values.numpy().astype(float) / 3, "is right"),
+        (lambda values: values.double() / 2, "Divide by three"),
+        (lambda values: None, "third gives None. Does it end with `return`?"),
+    ],
+)
+def test_an_answer_is_judged_by_its_values(answer, words, monkeypatch, capsys):
+    monkeypatch.setitem(globals(), "third", answer)
+    check_exercise(check_third)
+    assert words in capsys.readouterr().out and globals()["third"] is answer
