@@ -99,6 +99,6 @@ def test_an_optimiser_that_does_not_fit_changes_nothing():
     optimizer, before = torch.optim.Adam(target.parameters(), lr=0.1), copy.deepcopy(target)
     with pytest.raises(MelbookError, match="optimizer state"):
         load_checkpoint(save_checkpoint("c", source, optimizer=other), target, optimizer=optimizer)
-    with pytest.raises(MelbookError, match="holds no optimizer"):
+    with pytest.raises(MelbookError, match="holds 0 optimizer states"):
         load_checkpoint(save_checkpoint("c", source), target, optimizer=optimizer)
     assert same_weights(before, target) and optimizer.param_groups[0]["lr"] == 0.1 and not optimizer.state

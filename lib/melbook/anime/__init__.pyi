@@ -7,6 +7,7 @@ from .style_data import (
     StyleBatches as StyleBatches,
     demo_pictures as demo_pictures,
     edge_smooth as edge_smooth,
+    load_named_pictures as load_named_pictures,
     load_pictures as load_pictures,
 )
 from .stylizing import run_generator as run_generator, stylize_image as stylize_image, to_tensor as to_tensor

@@ -1,5 +1,7 @@
 """The pictures that a style is trained on: frames in that style, or pairs of a photo and a filter's drawing."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +14,8 @@ from torch import Tensor
 
 from melbook.anime.blocks import TO_YUV
 from melbook.anime.stylizing import to_tensor
-from melbook.errors import MelbookError, check_choice, check_positive, warn
+from melbook.errors import MelbookError, check_choice, check_positive, counted, warn
+from melbook.files.sources import source_name
 from melbook.files.writing import PathLike
 from melbook.media.images import at_most, list_images, read_image, resized
 from melbook.media.kinds import kind_of
@@ -41,11 +44,12 @@ def _cartoon(pixels: np.ndarray) -> np.ndarray:
     return np.where(lines[..., None], np.uint8(20), painted)
 
 
-def demo_pictures(kind: str) -> list[np.ndarray]:
+def demo_pictures(kind: str, *, side: int = 512) -> list[np.ndarray]:
     """scikit-image's sample photos in three sets that share none: `photos`, `unseen`, and `style`.
 
     The style is not drawn by anyone: it is a rough cartoon filter over its photos. A fourth set, `varied`, is
     `photos` and three more for training on pairs. Each of its photos is CC0 or has no known copyright restrictions.
+    The shorter side is at most `side` pixels.
     """
     from skimage import data
 
@@ -57,7 +61,7 @@ def demo_pictures(kind: str) -> list[np.ndarray]:
     # The two richest scenes stand twice, so that they are drawn from more often.
     sets["varied"] = (*sets["photos"], data.coffee, data.grass, data.brick, data.astronaut, data.coffee)
     check_choice("kind", kind, sets)
-    pictures = [at_most(each if (each := load()).ndim == 3 else np.dstack([each] * 3), 512) for load in sets[kind]]
+    pictures = [at_most(each if (each := load()).ndim == 3 else np.dstack([each] * 3), side) for load in sets[kind]]
     if kind != "style":
         return pictures
     # With the channels in other orders too, or the style would be little but red and brown.
@@ -68,27 +72,34 @@ def demo_pictures(kind: str) -> list[np.ndarray]:
     ]
 
 
-def load_pictures(source: PathLike, *, limit: int = 500, side: int = 512) -> list[np.ndarray]:
-    """Up to `limit` pictures, spread evenly over a folder or a video, with the shorter side at most `side`."""
+def load_named_pictures(source: PathLike, *, limit: int = 500, side: int = 512) -> dict[str, np.ndarray]:
+    """As `load_pictures`, by name: each file's path in its folder, without its ending unless two would clash."""
     check_positive(limit=limit, side=side)
     if not Path(source).is_dir():
+        name = re.sub(r'[<>:"|?*]', "_", Path(source_name(source)).stem)
         if kind_of(str(source)) != "video" and not str(source).lower().endswith(".gif"):
-            return [at_most(read_image(source, srgb=True), side)]
+            return {name: at_most(read_image(source, srgb=True), side)}
         frames = read_frames(source, limit, side=side)
-        return [
-            frame for index, frame in enumerate(frames) if not index or not np.array_equal(frame, frames[index - 1])
-        ]
-    paths, pictures = list_images(source), []
+        new = [each for index, each in enumerate(frames) if not index or not np.array_equal(each, frames[index - 1])]
+        return {f"{name}_{number:02d}": frame for number, frame in enumerate(new, 1)}
+    paths, pictures = list_images(source), {}
     if len(paths) > limit:
-        warn(f"{source} holds {len(paths)} images, of which {limit} are used.")
+        warn(f"{source} holds {len(paths)} images, of which {counted(limit, 'is', 'are')} used.")
+    stems = Counter(str(path.with_suffix("")).lower() for path in paths)
     for path in (paths[index * len(paths) // min(limit, len(paths))] for index in range(min(limit, len(paths)))):
+        short = path.with_suffix("") if stems[str(path.with_suffix("")).lower()] == 1 else path
         try:
-            pictures.append(at_most(read_image(path, srgb=True), side))
+            pictures[short.relative_to(source).as_posix()] = at_most(read_image(path, srgb=True), side)
         except MelbookError as error:
             warn(f"{error} It is left out.")
     if not pictures:
         raise MelbookError(f"{source} holds no images that can be read.")
     return pictures
+
+
+def load_pictures(source: PathLike, *, limit: int = 500, side: int = 512) -> list[np.ndarray]:
+    """Up to `limit` pictures, spread evenly over a folder or a video, with the shorter side at most `side`."""
+    return list(load_named_pictures(source, limit=limit, side=side).values())
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from melbook.checkpoint.contents import Checkpoint, other_models
 from melbook.checkpoint.keys import bare_name, match_keys
 from melbook.checkpoint.reader import read_together
 from melbook.checkpoint.text_report import TextReport, columns, printable
-from melbook.errors import first_few, warn
+from melbook.errors import counted, first_few, warn
 from melbook.files.writing import PathLike
 
 _SHOWN = 15
@@ -32,9 +32,13 @@ class Difference(TextReport):
 
     def lines(self) -> list[str]:
         if self.identical:
-            return [f"All {len(self.drift)} tensors are identical."]
+            return [
+                f"All {len(self.drift)} tensors are identical." if len(self.drift) > 1 else "The tensor is identical."
+            ]
         changed = sorted((key for key in self.drift if self.drift[key]), key=lambda key: -self.drift[key])
-        lines = [f"{len(changed)} of {len(self.drift)} shared tensors differ."]
+        verb = "differs" if len(changed) == 1 else "differ"
+        lines = [f"{len(changed)} of {counted(len(self.drift), 'shared tensor')} {verb}."]
+        lines = lines if self.drift else ["The two share no tensor of the same name and shape."]
         shapes = [f"{key} {first} -> {second}" for key, (first, second) in self.misshaped.items()]
         for title, keys in (
             ("Only in the first", self.only_in_first),

@@ -12,7 +12,7 @@ from melbook.checkpoint.pickle_values import Placeholder
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.stored import StoredTensor, stored_tensors
 from melbook.checkpoint.text_report import TextReport, columns, printable, size_text
-from melbook.errors import check_positive, first_few
+from melbook.errors import check_positive, counted, first_few
 from melbook.files.sources import is_url, source_name
 from melbook.files.writing import PathLike, to_json_value
 
@@ -28,7 +28,7 @@ def _brief(value: Any, depth: int = 0) -> Any:
         if isinstance(value, Placeholder):
             return repr(value)
         if depth > 3 or len(value) > _MOST_ITEMS * (3 if isinstance(value, dict) else 1):
-            return f"<{len(value)} items>"
+            return f"<{counted(len(value), 'item')}>"
         if isinstance(value, dict):
             return {printable(key): _brief(item, depth + 1) for key, item in value.items()}
         return [_brief(item, depth + 1) for item in value]
@@ -87,8 +87,9 @@ class Inspection(TextReport):
 
     def lines(self) -> list[str]:
         lines = [
-            f"{self.path}: {self.format} ({self.container})" + (f", in {self.shards} files" if self.shards else ""),
-            f"{self.tensors} tensors, {self.elements:,} elements, {size_text(self.bytes)}; "
+            f"{self.path}: {self.format} ({self.container})"
+            + (f", in {counted(self.shards, 'file')}" if self.shards else ""),
+            f"{counted(self.tensors, 'tensor')}, {counted(self.elements, 'element')}, {size_text(self.bytes)}; "
             + ", ".join(f"{count} {dtype}" for dtype, count in self.dtypes.items()),
             f"Training state: {', '.join(self.training_state) or 'none'}. Checksums: "
             f"{'yes' if self.checksummed else 'none'}.",
@@ -115,7 +116,7 @@ def _module_tree(
     for part, members in groups.items():
         is_leaf, first = prefix + part in members, next(iter(members.values()))
         kinds = ", ".join(dict.fromkeys(map(_dtype, members.values())))
-        detail = f"{kinds} {list(first.shape)}" if is_leaf else f"{kinds}, {len(members)} tensors"
+        detail = f"{kinds} {list(first.shape)}" if is_leaf else f"{kinds}, {counted(len(members), 'tensor')}"
         elements = sum(tensor.numel() for tensor in members.values())
         names = {"name": (prefix + part).rstrip("./"), "part": part.rstrip("./")}
         rows.append(names | {"level": level, "elements": elements, "detail": detail})

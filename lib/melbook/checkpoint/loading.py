@@ -17,7 +17,7 @@ from melbook.checkpoint.saving import capture_random_state, on_device_of, plain_
 from melbook.checkpoint.scales import is_eight_bit
 from melbook.checkpoint.shards import shard_note
 from melbook.checkpoint.text_report import TextReport, printable
-from melbook.errors import MelbookError, first_few, missing, suggestion
+from melbook.errors import MelbookError, counted, first_few, missing, suggestion
 from melbook.files.sources import is_url, local_file
 from melbook.files.writing import PathLike
 
@@ -87,7 +87,7 @@ class LoadReport(TextReport):
         ]
 
     def lines(self) -> list[str]:
-        return [f"Loaded {len(self.loaded)} tensors from {self.checkpoint.path.name}.", *self.problems()]
+        return [f"Loaded {counted(len(self.loaded), 'tensor')} from {self.checkpoint.path.name}.", *self.problems()]
 
 
 def _compare(
@@ -158,8 +158,8 @@ def _restore(checkpoint: Checkpoint, holders: Mapping[str, Any], random_state: b
         holder, states = (each if isinstance(each, list | tuple) else [each] for each in (holder, stored))
         if not stored or len(holder) != len(states):
             raise MelbookError(
-                f"{checkpoint.path} holds {len(states) if stored else 'no'} {name} state(s), and {len(holder)} "
-                "were asked for."
+                f"{checkpoint.path} holds {counted(len(states) if stored else 0, f'{name} state')}, and "
+                f"{counted(len(holder), 'was', 'were')} asked for."
             )
         pairs += [(name, *pair) for pair in zip(holder, states, strict=True)]
     if random_state and not checkpoint.random_state:

@@ -12,7 +12,7 @@ from melbook.checkpoint.contents import Checkpoint, files_of
 from melbook.checkpoint.conversion import Written, to_half, write_torch
 from melbook.checkpoint.keys import bare_name
 from melbook.checkpoint.reader import read_checkpoint
-from melbook.errors import MelbookError, check_range, first_few, warn
+from melbook.errors import MelbookError, check_range, counted, first_few, warn
 from melbook.files.commands import command_line
 from melbook.files.sources import source_name
 from melbook.files.writing import PathLike, protect_inputs
@@ -134,7 +134,8 @@ class RvcVoice:
         return f"{self.config[-1] // 1000}k"
 
     def __repr__(self) -> str:
-        return f"RvcVoice({self.version}, {self.sr}, f0={self.f0}, {self.config[-3]} speakers, info={self.info!r})"
+        speakers = counted(self.config[-3], "speaker")
+        return f"RvcVoice({self.version}, {self.sr}, f0={self.f0}, {speakers}, info={self.info!r})"
 
     def save(self, out: PathLike) -> Written:
         weights = to_half(self.weights, "RVC's voices are always fp16, so try an earlier file of the training.")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, counted
 from melbook.files.commands import command_line, pip_install
 from melbook.files.places import bundled, cache_folder
 from melbook.files.writing import write_bytes
@@ -37,7 +37,7 @@ def init(folder: Path) -> None:
         write_bytes(target, copies[target])
     for target in kept:
         click.echo(f"Kept your own {target}")
-    click.echo(f"Copied {len(copies) - len(kept)} files. Open them with: jupyter lab {folder}")
+    click.echo(f"Copied {counted(len(copies) - len(kept), 'file')}. Open them with: jupyter lab {folder}")
 
 
 def _version(module: str) -> Callable[[], str]:

@@ -38,7 +38,11 @@ def command_line(program: str, *words: object) -> str:
     arguments = [str(word.absolute() if isinstance(word, Path) else word) for word in words]
     line = " ".join(map(quoted, [_program(program), *arguments]))
     is_text_to_powershell = sys.platform == "win32" and line[0] in "'\""
-    return f"& {line}" if is_text_to_powershell else line
+    line = f"& {line}" if is_text_to_powershell else line
+    if program != "piper":
+        return line
+    # Piper runs onnxruntime, which reports to its maker unless told not to.
+    return f"$env:ORT_DISABLE_TELEMETRY=1; {line}" if sys.platform == "win32" else f"env ORT_DISABLE_TELEMETRY=1 {line}"
 
 
 def pip_install(*packages: str) -> str:

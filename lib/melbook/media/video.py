@@ -32,7 +32,8 @@ def _side_data(frame: Any, track: Any) -> dict[str, bytes]:
 
     if "png" not in track.codec_context.name:  # PyAV frees the name of a PNG's profile twice, and crashes
         with suppress(ValueError):  # a kind that is newer than PyAV
-            return {each.type.name: bytes(each) for each in SideDataContainer(frame)}
+            found = SideDataContainer(frame)
+            return {kind: bytes(found[kind]) for kind in ("ICC_PROFILE", "DISPLAYMATRIX") if kind in found}
     return {}
 
 

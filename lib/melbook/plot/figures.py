@@ -73,6 +73,9 @@ def plot_drift(drift: Mapping[str, float], *, ax: Axes | None = None, title: str
     labels = [label(name[-50:] + ("" if math.isfinite(drift[name]) else " (not finite)")) for name in names]
     ax.set_yticks(range(len(names)), labels, fontsize=7)
     ax.set(xlabel="Change (% of the tensor's norm)", ylabel="Tensor", ylim=(len(names) - 0.4, -0.6))
+    if not any(drift.values()):
+        reason = "No tensor has changed." if drift else "The two share no tensor of the same name and shape."
+        ax.text(0.5, 0.5, reason, ha="center", va="center", transform=ax.transAxes)
     set_title(ax, title or (f"The {_MOST_BARS} largest of {len(drift)}" if len(drift) > _MOST_BARS else ""))
     return ax
 

@@ -18,7 +18,7 @@ from torch import Tensor
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.corpus.manifest import as_records
 from melbook.corpus.records import Record
-from melbook.errors import MelbookError, first_few, warn
+from melbook.errors import MelbookError, counted, first_few, warn
 from melbook.features.fbank import fbank_features
 from melbook.files.reading import open_file
 from melbook.files.writing import PathLike
@@ -42,7 +42,9 @@ class RetrievalItems:
         return len(self.records)
 
     def __repr__(self) -> str:
-        return f"{len(self)} {self.records[0].media_type} items with {len(self.captions)} captions"
+        return (
+            f"{counted(len(self), self.records[0].media_type + ' item')} with {counted(len(self.captions), 'caption')}"
+        )
 
     @property
     def captions(self) -> list[str]:
@@ -58,7 +60,7 @@ class RetrievalItems:
         """Return the items to train on, and `held_out` others. Items with the same first caption fall together."""
         if not 1 < held_out <= len(self) - 2:
             raise MelbookError(
-                f"held_out is {held_out}, but with {len(self)} items it must be from 2 to {len(self) - 2}."
+                f"held_out is {held_out}, but with {counted(len(self), 'item')} it must be from 2 to {len(self) - 2}."
             )
         order = sorted(
             range(len(self)),
