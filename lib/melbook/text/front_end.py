@@ -138,8 +138,8 @@ class Espeak(FrontEnd):
         kind, name = unicodedata.category(char), unicodedata.name(char, "")
         if is_english(self.language) and (kind == "So" or (kind in ("Ll", "Lu", "Lo") and "LATIN" not in name)):
             return True
-        if kind in ("Sm", "Sc", "So", "No") or char in f"^{_READ_AS_WORDS}":
-            return char in RAISED or not says_sign(char, self.language)
+        if kind in ("Sm", "Sc", "So", "No") or char in f"*^\\{_READ_AS_WORDS}":
+            return char in f"*{RAISED}" or not says_sign(char, self.language)
         return kind in ("Co", "Cn") or (self.language == "ja" and name.startswith("CJK"))
 
     def _readable(self, char: str) -> str:

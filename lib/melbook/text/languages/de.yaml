@@ -14,9 +14,10 @@ abbreviations: {
   zzgl.: zuzüglich, bzgl.: bezüglich, vgl.: vergleiche, geb.: geboren, gest.: gestorben, mind.: mindestens, tägl.: täglich,
   Dr.: Doktor, Prof.: Professor, Hr.: Herr, Dipl.-Ing.: Diplomingenieur, St.: Sankt, Str.: Straße., Nr.: Nummer,
   Tel.: Telefon, MwSt.: Mehrwertsteuer., Jh.: Jahrhundert., Abt.: Abteilung, Fa.: Firma, Hbf.: Hauptbahnhof., Co.: Co.,
-  Hrsg.: Herausgeber, Aufl.: Auflage.}
+  Hrsg.: Herausgeber, Aufl.: Auflage., Mo.: Montag., Di.: Dienstag., Mi.: Mittwoch., Do.: Donnerstag., Fr.: Freitag.,
+  Sa.: Samstag.}
 before numbers: {S.: Seite, Abs.: Absatz, Art.: Artikel, Abb.: Abbildung, Kap.: Kapitel, Bd.: Band, Tab.: Tabelle,
-  max.: maximal, rd.: rund, Mo.: Montag, Di.: Dienstag, Mi.: Mittwoch, Do.: Donnerstag, Fr.: Freitag, Sa.: Samstag}
+  max.: maximal, rd.: rund, So.: Sonntag}
 macros:
   DATIVE: \b(?:am|im|vom|zum|zur|beim|de[mns]|(?:[mdsk]?ein|ihr|unser|eur)e[mnrs]|(?:jed|dies)e[mn])
   WITH: \b(?:in|an|auf|aus|bei|mit|nach|seit|von|vor|zu|ab|unter)

@@ -18,6 +18,7 @@ rewrites:
   - ['\b[Cc]/ ?(?=UPPER)', 'calle ']
   - ['(?<![\w.])(?<!\. )D\.(?= UPPER\w)', don]
   - ['(?<=\bla )(\d)\.(\d\d)\b|(?<=\blas )(\d\d?)\.(\d\d)\b', '\1\3:\2\4']
+  - ['(?<=:\d\d) ?hs?\b', ' horas']
   - ['(?<=\d) ?º ?C\b', ' °C']
 ordinal: \.?(?:[ºª]|er\b|ᵉʳ)
 gender: masculine

@@ -12,7 +12,7 @@ before numbers: {p.: page, pp.: pages, n°: numéro, nº: numéro, art.: article
 macros:
   FEMININE: (?:\w+(?:ion|té|ée|[ae]nce|ure|[te]te|lle|nne|ie|ère|ine|ise|ute|nde)s?| (?:page|place|chambre|pomme|femme|fois|nuit|livre sterling|voix|tasse|classe|rue)s?)\b
 rewrites:
-  - ['(?<![\w.-])(?<!\d )M\.(?= (?:UPPER|le |de ))', monsieur]
+  - ['(?<![\w.-])(?<!\d )M\.(?= (?:UPPER|le |de |et ))', monsieur]
   - ['\bMe(?= UPPER)', maître]
   - ['\b(\d\d?) ?h ?([0-5]\d)\b(?: ?min\b)?', '\1:\2']
   - ['(?<=[\dh]) ?[-–] ?(?=\d\d?(?::\d\d| ?h\b))', ' à ']
@@ -27,7 +27,7 @@ cues:
   - ['<1> MONTH|UPPER\w+ (?-i:<I>)(?<!chapitre <I>)(?<!acte <I>)(?<!tome <I>)', ordinal]
   - ['(?:UPPER\w+|chapitre|acte|tome|livre) ROMAN(?!ᵉ)', cardinal]
   - ['_(?:[èe]?re|ʳᵉ)|1>HOUR? FEMININE', feminine]
-fixes: [['\bde (?=euro)', "d'"], ['\bune heures', une heure], ['(?<=\d et )un (?=demi)', '']]
+fixes: [['\bde (?=euro)', "d'"], ['(?<![\w-])une heures', une heure], ['(?<=\d et )un (?=demi)', '']]
 times: ['{h} heures', '{h} heures {m}']
 decimals: 2
 price: '{whole} {cents}'

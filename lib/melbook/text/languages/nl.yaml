@@ -33,5 +33,5 @@ units: {u: hour, gr: gram, km/uur: kilometer-per-hour}
 surplus: Amerikaanse|Britse|Japanse|Russische|Poolse|Braziliaanse|boog
 phone: tel\w*|\w*nummer|bel
 signs: {'&': en, '=': is, '<': kleiner dan, '>': groter dan, +: plus, ×: keer, ÷: gedeeld door, ±: plusminus,
-  §: paragraaf, №: nummer, '~': ongeveer, ≈: ongeveer, '-': tot, ':': op, /: schuine streep, .: punt, ^: tot de macht,
+  §: paragraaf, №: nummer, '~': ongeveer, ≈: ongeveer, '-': tot, ':': '', /: schuine streep, .: punt, ^: tot de macht,
   ²: kwadraat, per: per, and: en, 1/2: een half, 1/3: een derde, 2/3: twee derde, 1/4: een kwart, 3/4: drie kwart}

@@ -18,6 +18,7 @@ rewrites:
   - ['(?<![\w.])D\.(?= UPPER\w)', dom]
   - ['\b(\d\d?)h([0-5]\d)(?:min)?\b', '\1:\2']
   - ['(?<=:\d\d) ?(?:h|horas)\b', '']
+  - ['\b(por \d+) ?x ?(?=\d)', '\1 a ']
   - ['(?<=\d) ?º ?C\b', ' °C']
   - ['(?<=\d)°(?= (?:andar|lugar|ano|de MONTH))', º]
 ordinal: \.?[ºª]
@@ -26,7 +27,7 @@ cues:
   - ['(?:séculos?|capítulo|volume|fase|tipo) ROMAN', cardinal]
   - ['\b(?:[oa]|[dn][oa]) ROMAN UPPER|UPPER\w+ (?-i:<(?:I{1,3}|IV|VI{0,3}|I?X)>)', ordinal]
   - ['_\.?ª|\b[dn]?a ROMAN|(?:UPPER\w+a|Isabel) ROMAN|_HOUR|\b(?:às|das) _(?! \w{4})|(?<!HOUR e )_ (?:mil )?(?!SMALL)FEMININE', feminine]
-fixes: [['\buma horas', uma hora]]
+fixes: [['(?<!e )\buma horas', uma hora]]
 words from: 1000
 times: ['{h} horas', '{h} e {m}']
 decimals: 2

@@ -187,13 +187,14 @@ class TabledLanguage(Language):
 
     def _say_signs(self, text: str) -> str:
         text = re.sub(r"(?<=\d) (?=[123]/[234]\b)", f" {self.signs['and']} ", text.translate(_FRACTIONS))
+        text = re.sub(r"(?<=\d)( ?)x\1(?=\d)", "×", text)
         text = _PAIR.sub(self._say_pair, re.sub(rf"(?<=\S)⁻?[{RAISED}]+", self._say_power, text))
-        return re.sub(r"[&=<>+×÷±§№~≈]|(?<=\d)\.(?=\d)", lambda sign: f" {self.signs[sign[0]]} ", text)
+        return re.sub(r"[&=<>+×÷±§№~≈]|(?<=\d)[./](?=\d)", lambda sign: f" {self.signs[sign[0]]} ", text)
 
     def _say_initial(self, match: re.Match[str]) -> str:
         """An initial's dot is no stop."""
         letter, name, dot = match.groups()
-        is_name = name[0].isupper() and (dot or not self.is_small_word(name.lower()))
+        is_name = dot or name.islower() or not (name.isdigit() or self.is_small_word(name.lower()))
         is_numeral = letter in _ROMAN and self._form(before(match), letter, f".{after(match)}")[0]
         return f"{letter} " if letter.isupper() and is_name and not is_numeral else match[0]
 
