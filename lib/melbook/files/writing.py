@@ -21,8 +21,6 @@ from melbook.errors import MelbookError, WriteError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
-FINISHED_RESULTS: set[Path] = set()
-"""Files that a later cell of a live kernel must not replace."""
 _WINDOWS_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 2.0)
 _NO_ROOM = {
     errno.ENOSPC: "the disk is full",
@@ -119,8 +117,6 @@ def atomic_path(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
     'Hello'
     """
     target = Path(path)
-    if FINISHED_RESULTS and target.resolve() in FINISHED_RESULTS and target.exists():
-        raise WriteError(f"{target} is a result of an earlier run, so it stays as it is. Write to another name.")
     partial = target.parent / f".{target.name[:48]}.{_MACHINE}-{os.getpid()}-{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
