@@ -44,6 +44,7 @@ TINY = {
     "benchmarks/vocoder": ({"limit": 1}, "times_real_time"),
     "benchmarks/serve": ({"sentences": 1, "piper_voice": None, "clients": 2, "requests_in_all": 4}, "megabytes"),
     "benchmarks/speak_speed": ({"sentences": 1, "piper_voice": None, "repeats": 1}, "megabytes"),
+    "benchmarks/book": ({"words": 40, "chapters": 2}, "times_real_time"),
     "benchmarks/export": (
         {"sentences": 1, "timed": 1, "piper_voice": None, "repeats": 1, "recogniser": None},
         "megabytes",

@@ -19,6 +19,7 @@ from melbook import MelbookError
 from melbook.files import atomic_path, writing
 from melbook.media import Audio, read_audio, write_audio, write_image
 from melbook.media.audio_writer import encode, protect_recording
+from melbook.media.audiobook import join_parts, part_format
 
 ENDINGS = ["wav", "flac", "ogg", "opus", "mp3", "m4a", "m4b"]
 NOISE = Audio(np.random.default_rng(0).uniform(-0.3, 0.3, 32_000), 16_000)
@@ -36,12 +37,24 @@ def room_for(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
+def names():
+    return {path.name for path in Path().iterdir()}
+
+
 def by_libsndfile(path):
     with atomic_path(path) as partial:
         soundfile.write(partial, NOISE.mono(), 16_000, format=path.rpartition(".")[2])
 
 
+def by_joining(path):
+    part = Path(f"../{Path.cwd().name}.{part_format(path)}")
+    if not part.exists():
+        write_audio(part, NOISE)
+    join_parts(path, [("One", [part]), ("Two", [part])], "Tea")
+
+
 WRITERS = [
+    *((f"book.{ending}", by_joining) for ending in ("m4b", "mp3", "opus")),
     *((f"a.{ending}", lambda path: write_audio(path, NOISE)) for ending in ENDINGS),
     *((f"b.{ending}", by_libsndfile) for ending in ("ogg", "mp3", "flac")),
     ("a.jpg", lambda path: write_image(path, np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8))),
@@ -55,7 +68,7 @@ def test_a_disk_that_fills_at_any_moment_keeps_the_old_file(name, write):
     for size in (len(old) // 2, len(old) - 100, len(old) - 1):
         with room_for(size), pytest.raises(MelbookError, match=f"Cannot write {name}: .*Free some space"):
             write(name)
-        assert os.listdir() == [name] and Path(name).read_bytes() == old
+        assert names() == {name} and Path(name).read_bytes() == old
 
 
 @pytest.mark.parametrize(
@@ -75,7 +88,7 @@ def test_a_full_temporary_folder_is_explained(error, message):
 def test_partial_files_go_once_their_writer_is_dead():
     script = "import os; from melbook.files import atomic_path\nwith atomic_path('a') as p: p.touch(); os._exit(0)"
     subprocess.run([sys.executable, "-c", script], check=True)
-    assert len(os.listdir()) == 1
+    assert len(names()) == 1
     elsewhere, old, users = ".b.00000000-1-0123abcd.partial", ".c.0123abcd.partial", ".notes.partial"
     for name in (elsewhere, old, users):
         Path(name).touch()
@@ -85,7 +98,7 @@ def test_partial_files_go_once_their_writer_is_dead():
         running.touch()
         writing._remove_abandoned.cache_clear()
         writing.write_text("e", "")
-    assert set(os.listdir()) == {"d", "e", elsewhere, users}
+    assert names() == {"d", "e", elsewhere, users}
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

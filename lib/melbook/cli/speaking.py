@@ -1,21 +1,24 @@
 """`melbook speak`."""
 
 import runpy
+import signal
 import sys
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from melbook.cli.outputs import path_to_write
-from melbook.errors import MelbookError, suggestion, warn
+from melbook.errors import MelbookError, MelbookWarning, suggestion, warn
 from melbook.files.sources import fetch_text, source_name
 from melbook.files.writing import protect_inputs
 
 if TYPE_CHECKING:
     from melbook.speech.voice import Voice
-    from melbook.text.blocks import Document
+    from melbook.text.books.book import Book
 
 Jobs = dict[Path, tuple[str, str]]
 """For each file to write: its place in the input, for messages, and its text."""
@@ -30,13 +33,19 @@ def _lines(path: str) -> dict[int, str]:
     return lines
 
 
-def _check_folder(out: Path, wanted: Collection[Path]) -> None:
+def _check_outputs(out: Path, wanted: Collection[Path], inputs: list[str], *, is_folder: bool, force: bool) -> None:
+    from melbook.media.audio_writer import audio_format, protect_recording
     from melbook.media.kinds import kind_of
 
-    if kind_of(out.name) == "audio":
+    if is_folder and kind_of(out.name) == "audio":
         raise MelbookError(f"With --file, --out is a folder for one WAV per line, not a file such as {out}.")
-    if others := sorted(path for path in out.glob("*.wav") if path not in wanted):
+    if is_folder and (others := sorted(path for path in out.glob("*.wav") if path not in wanted)):
         raise MelbookError(f"{out} holds other audio ({others[0].name}), to be kept apart. Name a new folder.")
+    for path in wanted:
+        protect_inputs(path, *inputs)
+        audio_format(path)
+        if not force:
+            protect_recording(path, "add --force to replace it")
 
 
 def _model_class(place: str) -> Any:
@@ -62,53 +71,71 @@ def _line_jobs(lines_file: str, out: Path) -> Jobs:
     return {out / f"{n:0{width}d}.wav": (f"{source_name(lines_file)}, line {n}: ", line) for n, line in lines.items()}
 
 
-def _speak_each(voice: "Voice", jobs: Jobs, *, speaker: str | None, **options: Any) -> float:
+def _check_lines(voice: "Voice", jobs: Jobs, *, show: bool) -> None:
+    for place, line in jobs.values():
+        try:
+            click.echo(voice.show(line)) if show else voice.read(line)
+        except MelbookError as error:
+            raise MelbookError(f"{place}{error}") from None
+
+
+def _write_lines(voice: "Voice", jobs: Jobs, **options: Any) -> float:
     """Write a file for each job, and return the seconds of speech."""
     from tqdm import tqdm
 
     from melbook.media import write_audio
 
-    for place, line in jobs.values():  # every line is checked before any is written
-        try:
-            voice.read(line)
-        except MelbookError as error:
-            raise MelbookError(f"{place}{error}") from None
     seconds = 0.0
     for path, (place, line) in tqdm(jobs.items(), unit="line", disable=None if len(jobs) > 1 else True):
-        speech = voice.speak(line, speaker=speaker, quiet=True, **options)
+        speech = voice.speak(line, quiet=True, **options)
         for problem in speech.problems():
             warn(place + problem)
         write_audio(path, speech.audio)
-        speaker = voice.model.spec.speakers[0] if speaker is None else speaker  # so that the choice is noted once
+        options["speaker"] = options["speaker"] or voice.model.spec.speakers[0]  # so that the choice is noted once
         seconds += speech.audio.seconds
     return seconds
 
 
-def _show_lines(voice: "Voice", jobs: Jobs) -> None:
-    for place, line in jobs.values():
-        try:
-            click.echo(voice.show(line))
-        except MelbookError as error:
-            raise MelbookError(f"{place}{error}") from None
-
-
-def _show_document(voice: "Voice", document: "Document") -> None:
-    for note in document.notes():
+def _show_book(voice: "Voice", book: "Book") -> None:
+    for note in book.notes:
         warn(note)
-    for block in (block for block in document.blocks if block.text):
-        try:
-            click.echo(voice.show(block.text) + "\n")
-        except MelbookError as error:  # it would not stop the speaking either
-            warn(f"{document.name}, line {block.line}: {error}")
+    for chapter in book.chapters:
+        if len(book.chapters) > 1:
+            click.echo(f"=== {chapter.title} ===\n")
+        for block in (block for block in chapter.blocks if block.text):
+            try:
+                click.echo(voice.show(block.text) + "\n")
+            except MelbookError as error:  # it would not stop the speaking either
+                warn(f"{book.name}, {book.place([block.line])}: {error}")
+
+
+@contextmanager
+def _stopping_cleanly(message: str) -> Iterator[None]:
+    """`kill` and a closed terminal act as Ctrl-C does, so that no partial file stays."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # nohup ignores one
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo(f"\n{message}", err=True)
+        sys.exit(130)
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @click.command()
 @click.argument("voice_file", metavar="VOICE")
 @click.argument("text", required=False)
 @click.option("--file", "lines_file", metavar="LINES", help="Speak each line into a WAV of its own.")
-@click.option("--document", "document_file", metavar="FILE", help="Plain text or Markdown, or - for standard input.")
+@click.option("--document", "document_file", metavar="FILE", help="Text, Markdown, EPUB or DOCX; - is standard input.")
 @click.option(
-    "--out", type=path_to_write, metavar="PATH", help="An audio file for TEXT or --document; a folder for --file."
+    "--out",
+    type=path_to_write,
+    metavar="PATH",
+    help="An audio file, or a folder for --file. Without it, the sound plays.",
 )
 @click.option("--force", is_flag=True, help="Replace a file at --out even if melbook did not make it.")
 @click.option("--show", is_flag=True, help="Print the words and sounds that it would say, and write no audio.")
@@ -137,37 +164,36 @@ def speak(
     """Speak TEXT, the lines of a file or a document with VOICE: a voice's file, run folder or URL, or bundled."""
     if sum(source is not None for source in (text, lines_file, document_file)) != 1:
         raise MelbookError("Give either a text, --file LINES or --document FILE.")
-    if out is None and not show:
-        raise MelbookError("Give --out, to say where the audio goes, or --show, to print what would be said.")
-
-    from melbook.media.audio_writer import audio_format, protect_recording
-    from melbook.text.blocks import read_document
+    warnings.simplefilter("default", MelbookWarning)  # a voice may give the same note for every sentence
 
     # Whatever can be refused without the voice comes first, since loading it takes seconds.
-    out = out or Path()
-    jobs = _line_jobs(lines_file, out) if lines_file else {out: ("", text or "")}
-    if not show:
+    jobs = _line_jobs(lines_file, out or Path()) if lines_file else {out or Path(): ("", text or "")}
+    if out and not show:
         inputs = (voice_file, lines_file, document_file, lexicon, vocoder, (model_code or "").rpartition(":")[0])
-        for path in jobs:
-            protect_inputs(path, *(str(each) for each in inputs if each))
-        if lines_file:
-            _check_folder(out, jobs)
-        else:
-            audio_format(out)
-        for path in () if force else jobs:
-            protect_recording(path, "add --force to replace it")
-    document = None if document_file is None else read_document(document_file)
+        _check_outputs(out, jobs, [each for each in inputs if each], is_folder=bool(lines_file), force=force)
+    book = None
+    if document_file is not None:
+        from melbook.text.books.book import read_book
 
-    from melbook.speech.documents import record_document
+        book = read_book(document_file)
+    if not out and not show:
+        from melbook.media.playback import find_player, play
+
+        player = find_player()
+
     from melbook.speech.voice import load_voice
 
     model_class = _model_class(model_code) if model_code else None
     voice = load_voice(voice_file, device=device, vocoder=vocoder, model_class=model_class, lexicon=lexicon)
     if show:
-        return _show_document(voice, document) if document else _show_lines(voice, jobs)
-    try:
-        seconds = record_document(voice, document, out, **options) if document else _speak_each(voice, jobs, **options)
-    except KeyboardInterrupt:
-        click.echo("\nInterrupted. No partial file was kept.", err=True)
-        sys.exit(130)
+        return _show_book(voice, book) if book else _check_lines(voice, jobs, show=True)
+    if book:
+        from melbook.speech.documents import record_book, stream_book
+    else:
+        _check_lines(voice, jobs, show=False)  # all of them, before any is spoken
+    with _stopping_cleanly("Stopped. Give the same command again to go on from here." if book and out else "Stopped."):
+        if not out:
+            lines = (f"{line}\n\n" for _, line in jobs.values())
+            return play(stream_book(voice, book, **options) if book else voice.stream(lines, **options), player)
+        seconds = record_book(voice, book, out, **options) if book else _write_lines(voice, jobs, **options)
     click.echo(f"Wrote {seconds:.1f} s of speech to {out}")

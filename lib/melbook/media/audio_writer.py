@@ -33,7 +33,7 @@ class _Codec(NamedTuple):
 
 # With their default options, AAC and Opus would take as long to encode as a voice takes to speak.
 _AAC = _Codec("ipod", "aac", _MPEG_RATES, 3, 2, {"aac_coder": "fast"})
-CODECS = {
+_CODECS = {
     "flac": _Codec("flac", "flac", (), 0, 8, {}),
     "opus": _Codec("opus", "libopus", (8000, 12_000, 16_000, 24_000, 48_000), 2, 2, {"compression_level": "5"}),
     "mp3": _Codec("mp3", "libmp3lame", _MPEG_RATES, 3, 2, {}),
@@ -146,7 +146,7 @@ def encode(file: IO[bytes], pieces: Iterable[np.ndarray], sample_rate: int, endi
     `ending` is that of a file that can be written, `aac`, or `pcm` for bare 16-bit samples. Only `m4a` and `m4b` need a
     file that can seek. A rate that the format lacks becomes the next one up: Opus stores 22,050 Hz at 24,000.
     """
-    rates = CODECS[ending].rates if ending in CODECS else ()
+    rates = _CODECS[ending].rates if ending in _CODECS else ()
     rate = next((each for each in rates if each >= sample_rate), max(rates, default=sample_rate))
     if rate != sample_rate:
         pieces = _resampled(pieces, sample_rate, rate, channels)
@@ -163,7 +163,7 @@ def encode(file: IO[bytes], pieces: Iterable[np.ndarray], sample_rate: int, endi
     elif ending == "ogg":
         _encode_vorbis(file, short_pieces, rate, channels)
     else:
-        _encode_ffmpeg(file, short_pieces, rate, channels, CODECS[ending])
+        _encode_ffmpeg(file, short_pieces, rate, channels, _CODECS[ending])
 
 
 def write_pieces(path: PathLike, pieces: Iterable[np.ndarray], sample_rate: int, channels: int = 1) -> None:

@@ -1,0 +1,1 @@
+"""Documents as books: chapters, with a title, an author and a cover."""
