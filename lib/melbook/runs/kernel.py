@@ -26,7 +26,7 @@ INJECTED = "# Parameters\n"
 _PLAIN = str | Number | Path | list | tuple | dict | None
 
 
-def _server() -> dict[str, Any] | None:
+def server_info() -> dict[str, Any] | None:
     """The address and the root folder of the Jupyter server that started this kernel, if one did."""
     files = (Path(jupyter_runtime_dir(), f"jpserver-{parent.pid}.json") for parent in psutil.Process().parents())
     return next((read_json(file) for file in files if file.is_file()), None)
@@ -37,7 +37,7 @@ def _path_from_server() -> Path | None:
     from ipykernel import get_connection_file
 
     with suppress(OSError, RuntimeError, ValueError):
-        if server := _server():
+        if server := server_info():
             request = Request(f"{server['url']}api/sessions", headers={"Authorization": f"token {server['token']}"})
             with build_opener(ProxyHandler({})).open(request, timeout=5) as reply:
                 own = [each for each in json.load(reply) if each["kernel"]["id"] in get_connection_file()]
@@ -68,7 +68,7 @@ def bundled_notebook(name: str, namespace: Mapping[str, Any]) -> Notebook | None
 
 def move_to_server_root(notebook: Notebook) -> None:
     """JupyterLab starts a kernel beside its notebook. Work instead where the user typed the command to start it."""
-    if (server := _server()) and Path.cwd().samefile(notebook.path.parent):
+    if (server := server_info()) and Path.cwd().samefile(notebook.path.parent):
         sys.path.append(str(notebook.path.parent))  # a module beside the notebook can still be imported
         os.chdir(server["root_dir"])
 

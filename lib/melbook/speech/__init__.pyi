@@ -28,3 +28,4 @@ from .train.vocoder_losses import VocoderTraining as VocoderTraining
 from .vocoder_file import load_vocoder as load_vocoder, save_vocoder as save_vocoder
 from .vocoders import SourceFilter as SourceFilter, Vocoder as Vocoder
 from .voice import Speech as Speech, Voice as Voice, load_voice as load_voice
+from .widgets import choose_recording as choose_recording, use_voice as use_voice
