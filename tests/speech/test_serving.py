@@ -108,7 +108,7 @@ def test_events_carry_the_same_sound_and_say_what_was_left_out(client):
     *deltas, done = (json.loads(line.removeprefix("data: ")) for line in lines[:-1])
     assert [each["type"] for each in deltas] == ["speech.audio.delta"] * 2
     assert b"".join(base64.b64decode(each["audio"]) for each in deltas) == say(client).content
-    assert (done["type"], done["unspoken"]) == ("speech.audio.done", ["☃"])
+    assert done["type"] == "speech.audio.done" and done["notes"][0].endswith("left out: ☃")
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,8 @@ def test_the_stream_is_the_sound_of_speak_wherever_the_text_breaks(voice):
 
 
 def test_the_stream_neither_waits_for_the_rest_nor_hides_a_wrong_option(voice):
-    pieces = iter(["One. ", "Two", ". ", "Three."])
-    assert (next(voice.stream(pieces)).text, list(pieces)) == ("One.", [". ", "Three."])
+    pieces = iter(["Hello. ", "Two", ". ", "Three."])
+    assert (next(voice.stream(pieces)).text, list(pieces)) == ("Hello.", [". ", "Three."])
     with pytest.raises(MelbookError, match="pitch"):
         voice.stream("Hi.", pitch=40)
     with pytest.raises(MelbookError, match="Nothing in"):
@@ -113,14 +113,19 @@ def test_a_name_is_found_however_its_accents_were_typed():
         assert np.array_equal(*(voice.speak("Hi.", speaker=name).audio.samples for name in (stored, typed)))
 
 
-def test_speaking_imports_nothing_that_only_training_needs(voice):
-    script = (
-        "import sys; from melbook.speech import load_voice; load_voice('v.safetensors').speak('Hi.'); "
-        "print(*sys.modules)"
-    )
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+def test_a_voice_has_a_limit_of_speakers():
+    assert VoiceSpec(speakers=tuple(map(str, range(10_000))))
+    with pytest.raises(MelbookError, match="10,000 speakers at most"):
+        VoiceSpec(speakers=tuple(map(str, range(10_001))))
+
+
+def test_speaking_imports_nothing_that_only_training_or_other_files_need(voice):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from melbook.cli import main; main()"
+    command = [sys.executable, "-c", script, "speak", "v.safetensors", "Hi.", "--out", "a.wav"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    ours = ("runs", "checkpoint.reader", "checkpoint.pickle_values", "speech.models.autoregressive", "cli.running")
     assert "melbook.speech.voice" in loaded
-    assert not {"matplotlib", "papermill", "pandas", "melbook.runs"} & set(loaded)
+    assert not {"matplotlib", "papermill", "pandas", *(f"melbook.{name}" for name in ours)} & set(loaded)
 
 
 def test_speak_writes_one_file_per_line_in_order(voice, capsys):

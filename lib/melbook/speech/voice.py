@@ -37,7 +37,8 @@ def _signs(characters: Iterable[str]) -> list[str]:
     return [each for each in dict.fromkeys(characters) if unicodedata.category(each)[0] not in "PZC"]
 
 
-def _reading_problems(sentences: Sequence[Tokens], unspoken: Sequence[str]) -> list[str]:
+def reading_problems(sentences: Sequence[Tokens], unspoken: Sequence[str]) -> list[str]:
+    """A message for each thing that was left out, replaced or guessed."""
     found = [f"This voice cannot speak, and left out: {' '.join(unspoken)}"] if unspoken else []
     if near := dict(pair for tokens in sentences for pair in tokens.substituted):
         found.append(f"This voice never learned some sounds, and said {first_few(map(' as '.join, near.items()))}.")
@@ -74,7 +75,7 @@ class Speech:
 
     def problems(self) -> list[str]:
         """Return a message for each thing that went wrong, such as a character left out or a sentence cut off."""
-        found = _reading_problems(self.tokens, self.unspoken)
+        found = reading_problems(self.tokens, self.unspoken)
         if endless := [number for number, each in enumerate(self.sentences, 1) if each.ended == "limit"]:
             found.append(f"Sentence {first_few(endless)} ran to the step limit, and was cut off.")
         return found
@@ -147,7 +148,7 @@ class Voice:
         for sentence, tokens in sentences:
             sounds = joint.join(tokens.symbols[1:-1] if tokenizer.marks_ends else tokens.symbols)
             lines += [tokenizer.words(sentence), "  " + re.sub(r"([,.!?])(?=\S)", r"\1 ", sounds)]
-        return "\n".join([*lines, *_reading_problems([tokens for _, tokens in sentences], unspoken)])
+        return "\n".join([*lines, *reading_problems([tokens for _, tokens in sentences], unspoken)])
 
     def _speaker_id(self, speaker: str | None) -> int:
         speakers = [unicodedata.normalize("NFC", name) for name in self.model.spec.speakers]
@@ -208,7 +209,7 @@ class Voice:
         def sounds() -> Iterator[SpokenSentence]:  # an inner generator, so that wrong options are refused at the call
             pause = 0
             for sentence, tokens in self._encode(text):
-                for problem in () if quiet else _reading_problems([tokens], tokens.unspoken):
+                for problem in () if quiet else reading_problems([tokens], tokens.unspoken):
                     warn(problem)
                 if not tokens.ids:
                     continue

@@ -73,7 +73,7 @@ async function speak(text) {
   for await (const event of serverEvents(response)) {
     signal.throwIfAborted();
     if (event.audio) end = play(event.audio, end, signal);
-    if (event.unspoken?.length) tell(`This voice cannot speak, and left out: ${event.unspoken.join(" ")}`);
+    if (event.notes) tell(event.notes.join(" "));
   }
 }
 

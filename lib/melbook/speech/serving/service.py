@@ -44,8 +44,12 @@ class Speaker(NamedTuple):
     name: str
 
     @property
+    def language(self) -> str:
+        return self.voice.model.spec.tokenizer.language
+
+    @property
     def locale(self) -> str:
-        return locale_of(self.voice.model.spec.tokenizer.language)
+        return locale_of(self.language)
 
     def stream(self, text: str | Iterable[str], speed: float = 1.0) -> Iterator[SpokenSentence]:
         return self.voice.stream(text, speed=speed, speaker=self.name, quiet=True)

@@ -22,6 +22,7 @@ from melbook.files.writing import write_text
 from melbook.media.audio_writer import encode
 from melbook.speech.serving.access import Access
 from melbook.speech.serving.service import FAILURE, BusyError, Service, Speaker, check_text, log_failure
+from melbook.speech.voice import reading_problems
 from melbook.text.sentences import split_sentences
 
 MAX_PHRASES = 1000
@@ -150,7 +151,7 @@ def _send_sound(speaker: Speaker, text: str, speed: float, ending: str, send: Ca
     first = next(sounds)  # before any byte goes out, so that a text with nothing to say can still be refused
     rate, buffer = _PCM_RATE if ending == "pcm" else first.sample_rate, io.BytesIO()
     # An encoder that can seek puts the length in the header. That costs one sentence no time, and FLAC needs it.
-    is_whole = ending == "flac" or len(split_sentences(text)) == 1
+    is_whole = ending == "flac" or len(split_sentences(text, speaker.language)) == 1
 
     def pieces() -> Iterator[np.ndarray]:
         for sound in chain([first], sounds):
@@ -198,7 +199,7 @@ class _Speech(_Handler):
                 sentences, unspoken = speaker.voice.read(text)
                 read = sum(len(tokens.ids) for tokens in sentences)
                 usage = {"input_tokens": read, "output_tokens": 0, "total_tokens": read}
-                send(_event(type="speech.audio.done", usage=usage, unspoken=unspoken))
+                send(_event(type="speech.audio.done", usage=usage, notes=reading_problems(sentences, unspoken)))
 
         self.set_header("Content-Type", "text/event-stream" if as_events else MEDIA_TYPES[ending])
         try:
