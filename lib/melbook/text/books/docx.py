@@ -35,16 +35,18 @@ def _write_numbers(document: Element, numbering: Element, styles: Element | None
     """Put each item's number into its text. mammoth would start from 1 again after every interruption."""
     lists, kinds = _by(numbering, "num", "numId"), _by(numbering, "abstractNum", "abstractNumId")
     named = _by(styles, "style", "styleId")
-    counts: dict[str, dict[int, int]] = {}  # for each list, the last number at each level
+    restarts = {name: _by(each, "lvlOverride", "ilvl") for name, each in lists.items()}  # each applies once
+    counts: dict[str, dict[int, int]] = {}  # for each kind of list, the last number at each level
     for paragraph in document.findall(f".//{_W}p"):
         style = named.get(_value(paragraph, "pPr/pStyle"))
         name, depth = (_value(paragraph, path, _value(style, path)) for path in ("pPr/numPr/numId", "pPr/numPr/ilvl"))
-        levels, depth = _by(kinds.get(_value(lists.get(name), "abstractNumId")), "lvl", "ilvl"), depth or "0"
+        kind, depth = _value(lists.get(name), "abstractNumId"), depth or "0"
+        levels = _by(kinds.get(kind), "lvl", "ilvl")
         if _value(levels.get(depth), "numFmt", "none") in ("bullet", "none"):
             continue
-        start = _value(_by(lists[name], "lvlOverride", "ilvl").get(depth), "startOverride")
-        last = counts[name] = {level: count for level, count in counts.get(name, {}).items() if level <= int(depth)}
-        last[int(depth)] = last.get(int(depth), int(start or _value(levels[depth], "start", "1")) - 1) + 1
+        last = counts[kind] = {level: count for level, count in counts.get(kind, {}).items() if level <= int(depth)}
+        following = last.get(int(depth), int(_value(levels[depth], "start", "1")) - 1) + 1
+        last[int(depth)] = int(_value(restarts[name].pop(depth, None), "startOverride") or following)
         label = _value(levels[depth], "lvlText")
         for level, count in last.items():  # Roman numerals stay digits, which are read as they are meant
             is_letter = _value(levels.get(str(level)), "numFmt").endswith("Letter")
