@@ -29,7 +29,7 @@ def meta_device(monkeypatch):
     return META
 
 
-@pytest.mark.parametrize("options", [{}, {"speaker_traits": True}])
+@pytest.mark.parametrize("options", [{}, {"speaker_traits": True, "speaker_styles": True, "pitch_depth": 1}])
 @pytest.mark.parametrize("aligner_updates", [0, 5000])
 def test_a_step_of_the_default_model_reads_nothing_back(options, aligner_updates, meta_device):
     model = tiny_model("duration", VoiceSpec(speakers=("a", "b")), **options).train()

@@ -114,15 +114,18 @@ class ConvBlock(nn.Module):
         self.mix = Linear(width, width)
         self.dropout = Dropout(dropout)
 
-    def forward(self, values: Tensor, mask: Tensor | None = None) -> Tensor:
-        return values + self.mix(self.dropout(functional.relu(self.conv(self.norm(values), mask))))
+    def forward(self, values: Tensor, mask: Tensor | None = None, style: Tensor | None = None) -> Tensor:
+        normed = self.norm(values)
+        if style is not None:
+            normed = torch.addcmul(style[:, 1:], normed, 1 + style[:, :1])
+        return values + self.mix(self.dropout(functional.relu(self.conv(normed, mask))))
 
 
 class ConvStack(nn.Module):
     """`depth` residual blocks of convolution along time, followed by a layer norm.
 
     Call it with `(batch, time, width)` values and their mask, and it returns the same shape. Each convolution sees
-    `kernel_size` steps.
+    `kernel_size` steps. Any `styles`, `(batch, depth, 2, width)`, add to the scale and the shift of each block's norm.
     """
 
     def __init__(self, width: int, depth: int, kernel_size: int, dropout: float = 0.0) -> None:
@@ -130,7 +133,7 @@ class ConvStack(nn.Module):
         self.blocks = nn.ModuleList(ConvBlock(width, kernel_size, dropout) for _ in range(depth))
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, values: Tensor, mask: Tensor | None = None) -> Tensor:
-        for block in self.blocks:
-            values = block(values, mask)
+    def forward(self, values: Tensor, mask: Tensor | None = None, styles: Tensor | None = None) -> Tensor:
+        for index, block in enumerate(self.blocks):
+            values = block(values, mask) if styles is None else block(values, mask, styles[:, index])
         return self.norm(values)

@@ -18,6 +18,7 @@ import torch
 
 from melbook.errors import MelbookError, check_positive
 from melbook.files.commands import command_line
+from melbook.files.writing import explaining_full_disk
 from melbook.runs.record import METRICS_LOG
 from melbook.runs.signals import catching_stop_signals
 from melbook.training.devices import choose_device
@@ -87,7 +88,7 @@ def _launch(
             f"processes is {cluster.processes}, which needs as many CUDA devices. Lower it, or use the CPU."
         )
     # The folder is private, and holds only what this process and its children write.
-    with tempfile.TemporaryDirectory() as name, catching_stop_signals() as stop_signals:
+    with explaining_full_disk(), tempfile.TemporaryDirectory() as name, catching_stop_signals() as stop_signals:
         folder = Path(name)
         try:  # cloudpickle sends classes that were defined in a cell by value
             (folder / "work").write_bytes(cloudpickle.dumps(work))

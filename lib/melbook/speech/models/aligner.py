@@ -1,22 +1,26 @@
 """A monotonic aligner that learns from scratch: a small hidden Markov model, trained by Viterbi EM."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numba
 import numpy as np
 import torch
-import xxhash
 from torch import Tensor, nn
 
-from melbook.corpus.batching import Batch, Example, collate
 from melbook.errors import MelbookError
 from melbook.layers.basic import HostBuffers
 from melbook.layers.distributed import sum_over_batch
 from melbook.layers.padding import pad_sequences
 from melbook.text.front_end import END, PAUSES, START
 from melbook.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from melbook.corpus.batching import Batch
 
 STATES = 2
 """Each token passes through this many states, for at least a frame each."""
@@ -90,6 +94,9 @@ class Aligner(HostBuffers):
     @property
     def is_learning(self) -> bool:
         return self.training and int(self.updates) < _FROZEN_AFTER
+
+    def freeze(self) -> None:
+        self.updates.fill_(_FROZEN_AFTER)
 
     def thaw(self) -> None:
         """Have a trained aligner learn again, from what it knows, for a new speaker."""
@@ -205,14 +212,20 @@ class AlignAhead:
         if int(self.aligner.updates) < _FROZEN_AFTER:
             return replace(batch, paths=self.aligner(replace(batch, mels=mels)))
         sizes = enumerate(zip(batch.token_lengths.tolist(), batch.mel_lengths.tolist(), strict=True))
-        clips = (Example(batch.ids[row], batch.tokens[row, :said], mels[row, :heard]) for row, (said, heard) in sizes)
-        return replace(batch, paths=pad_sequences([self._path(clip) for clip in clips], length=mels.shape[1])[0].long())
+        paths = [
+            self._path(batch.ids[row], batch.tokens[row, :said], mels[row, :heard]) for row, (said, heard) in sizes
+        ]
+        return replace(batch, paths=pad_sequences(paths, length=mels.shape[1])[0].long())
 
-    def _path(self, clip: Example) -> Tensor:
+    def _path(self, name: str, tokens: Tensor, mel: Tensor) -> Tensor:
         """Found alone, so that a resumed training, which meets the clip in another batch, finds the very same."""
-        key = xxhash.xxh3_128_intdigest(clip.tokens.numpy().tobytes() + clip.mel.numpy().tobytes())
+        import xxhash  # speaking loads neither of these
+
+        from melbook.corpus.batching import Example, collate
+
+        key = xxhash.xxh3_128_intdigest(tokens.numpy().tobytes() + mel.numpy().tobytes())
         if key not in self._known:
-            self._known[key] = self.aligner(collate([clip]))[0].int()
+            self._known[key] = self.aligner(collate([Example(name, tokens, mel)]))[0].int()
         return self._known[key]
 
 

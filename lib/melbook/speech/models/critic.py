@@ -1,12 +1,18 @@
 """A critic that tells predicted mels from real ones, so that a model cannot get away with a blurred average."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from melbook.corpus.batching import Batch
 from melbook.layers.basic import HostBuffers
 from melbook.training.trainable import Objective, Trainable
+
+if TYPE_CHECKING:
+    from melbook.corpus.batching import Batch
 
 _PATCHES, _PATCH_FRAMES = 16, 32
 _FIRST_STEP = 250  # before this, the model is still finding the sounds, and any critic would win
@@ -71,7 +77,7 @@ class Critic(HostBuffers):
 
 
 def _is_inner_matrix(name: str, value: Tensor) -> bool:
-    is_edge = any(word in name for word in ("embedding", "speakers", "head", "decoder.projection"))
+    is_edge = any(word in name for word in ("embedding", "speakers", "traits", "endings", "head", "decoder.projection"))
     return value.ndim > 1 and min(value.flatten(1).shape) >= _SMALLEST_MATRIX and not is_edge
 
 

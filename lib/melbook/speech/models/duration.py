@@ -1,23 +1,29 @@
 """The default model: it says how long each sound lasts, then paints all frames at once."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from melbook.corpus.batching import Batch
 from melbook.errors import MelbookError
 from melbook.features.harmonics import PITCHES, harmonic_path, harmonic_ripples, nearest_candidate
 from melbook.features.pitch import to_hertz, to_units
 from melbook.layers.basic import ConvStack, Linear
+from melbook.layers.distributed import sum_over_batch
 from melbook.layers.padding import masked_mean, zero_padding
 from melbook.speech.models.aligner import STATES, AlignAhead, Aligner, state_durations
 from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
-from melbook.speech.models.speaker_traits import SpeakerTraits
+from melbook.speech.models.speaker_traits import SpeakerStyles, SpeakerTraits
 from melbook.training.trainable import Objective
+
+if TYPE_CHECKING:
+    from melbook.corpus.batching import Batch
 
 _STRIDE = 2  # the decoder works on pairs of frames
 _MIDDLE_CANDIDATE, _CANDIDATES_PER_UNIT = len(PITCHES) / 2, 20.0
@@ -39,6 +45,8 @@ class DurationOptions:
     encoder_kernel: int = 3
     decoder_depth: int = 4
     decoder_kernel: int = 3
+    pitch_depth: int = 0
+    """Of a pitch predictor that also sees how the sentence ends. With 0, it shares the duration predictor's blocks."""
     encoder_dropout: float = 0.2
     decoder_dropout: float = 0.1
     detail_weight: float = 1.0
@@ -47,9 +55,55 @@ class DurationOptions:
     """The weight of the critic's loss, in a model that predicts pitch. With 0 there is none, and mels are smoother."""
     speaker_traits: bool = False
     """Tell only the layers after the encoder who speaks. It suits many speakers, and a base for new ones."""
+    speaker_styles: bool = False
+    """With `speaker_traits`, tell each of those layers the speaker's measured profile and recording conditions."""
+    languages: tuple[str, ...] = ()
+    """With `speaker_styles`, the languages that it is told apart, such as `en` and `nl`."""
     learning_rate: float = 3e-3
     batch_frames: int = 2400
     """The most frames in one training batch, padding included."""
+
+    def __post_init__(self) -> None:
+        if self.speaker_styles and not self.speaker_traits:
+            raise MelbookError("The option speaker_styles needs speaker_traits too.")
+        object.__setattr__(self, "languages", tuple(self.languages))
+
+
+class Encoded(NamedTuple):
+    """A batch of sentences, as `DurationModel.encode` has read them."""
+
+    tokens: Tensor
+    mask: Tensor
+    speakers: Tensor
+    states: Tensor
+    """What the decoder reads, `(batch, tokens * STATES, width)`."""
+    context: Tensor
+    """What the duration and pitch predictors read, `(batch, tokens, width)`. Their losses stop here."""
+    styles: Tensor | None
+    """For each block of the decoder, the duration predictor and the pitch predictor, in that order."""
+
+    def styles_from(self, layer: int) -> list[Tensor]:
+        """A stack's last argument, if the model has styles."""
+        return [] if self.styles is None else [self.styles[:, layer:]]
+
+
+class Prosody(NamedTuple):
+    """How a batch of sentences is to be said. `DurationModel.render` takes it as predicted, or changed."""
+
+    durations: Tensor
+    """The frames that each state lasts, `(batch, tokens * STATES)`."""
+    tune: Tensor
+    """The pitch of each frame, on the scale of `to_units`: `(batch, frames)`, for the longest sentence's frames."""
+
+
+def frame_states(durations: Tensor) -> tuple[Tensor, Tensor]:
+    """Each frame's state and the mask of real frames, both `(batch, frames)`."""
+    lengths = durations.sum(dim=1)
+    mask = torch.arange(lengths.max(), device=durations.device) < lengths[:, None]  # type: ignore[call-overload]
+    # A frame's state is the number of states that have ended by then.
+    ending = functional.pad(torch.zeros_like(mask, dtype=torch.long), (0, 1))
+    ending = ending.scatter_add(1, durations.cumsum(dim=1), torch.ones_like(durations))
+    return ending.cumsum(dim=1)[:, :-1] * mask, mask
 
 
 class DurationModel(SpeechModel[DurationOptions]):
@@ -93,28 +147,57 @@ class DurationModel(SpeechModel[DurationOptions]):
             self.bfloat16_on_cpu = True
         if options.speaker_traits and not spec.pitch:
             raise MelbookError("The option speaker_traits needs a corpus that was prepared with pitch=True.")
-        self.traits = SpeakerTraits(len(spec.speakers), bins, width) if options.speaker_traits else None
+        self.pitch_predictor = ConvStack(width, options.pitch_depth, 5, 0.3) if options.pitch_depth else None
+        self.endings = nn.Embedding(len(spec.tokenizer.symbols), width) if options.pitch_depth else None
+        self.traits: SpeakerTraits | None = None
+        if options.speaker_styles:
+            layers = len(self.prosody.blocks) + options.pitch_depth + options.decoder_depth
+            self.traits = SpeakerStyles(len(spec.speakers), spec.mel, width, layers, options.languages)
+        elif options.speaker_traits:
+            self.traits = SpeakerTraits(len(spec.speakers), bins, width)
 
-    def _without_colour(self, batch: Batch) -> Batch:
+    def without_colour(self, batch: Batch) -> Batch:
+        """Return `batch` as the aligner and the decoder see it, less the average frame of each speaker."""
         if self.traits is None:
             return batch
         return replace(batch, mels=batch.mels - self.traits.colours[batch.speakers, None])
 
-    def _encode(self, tokens: Tensor, mask: Tensor, speakers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Per state: a vector, the log of its duration, and its place in the tune."""
-        encoded = self.encoder(self.speakers(self.embedding(tokens), speakers), mask)
+    def encode(self, tokens: Tensor, mask: Tensor, speakers: Tensor, *, as_recorded: bool = False) -> Encoded:
+        """Read `(batch, tokens)` ids, for `predict_prosody` and `render`. `as_recorded` keeps the speaker's noise."""
+        embedded, styles = self.speakers(self.embedding(tokens), speakers), None
+        if isinstance(self.traits, SpeakerStyles):
+            embedded = embedded + self.traits.accent(speakers)
+            styles = self.traits.styles(speakers, as_recorded=as_recorded)
+        encoded = self.encoder(embedded, mask)
         context = encoded.detach() + self.places(places(mask)) if self.spec.pitch else encoded.detach()
         if self.traits is not None:
             for_decoder, for_prosody = self.traits(speakers)
             encoded, context = encoded + for_decoder, context + for_prosody
-        prosody = self.prosody_head(self.prosody(context, mask)).float()
-        log_durations, tune = prosody.view(tokens.shape[0], -1, 2).unbind(-1)  # (batch, tokens * STATES) each
-        if self.traits is not None:
-            tune = tune + self.traits.levels[speakers, None]
         states = self.to_states(encoded).reshape(tokens.shape[0], -1, encoded.shape[-1])
-        return states, log_durations, tune
+        return Encoded(tokens, mask, speakers, states, context, styles)
 
-    def _decode(self, states: Tensor, durations: Tensor, paths: Tensor, tune: Tensor, mask: Tensor) -> Tensor:
+    def _predict(self, text: Encoded) -> tuple[Tensor, Tensor]:
+        """The log of each state's duration, and its place in the tune: `(batch, tokens * STATES)` each."""
+
+        def through(stack: nn.Module, context: Tensor, first_layer: int) -> tuple[Tensor, ...]:
+            hidden = stack(context, text.mask, *text.styles_from(first_layer))
+            return self.prosody_head(hidden).float().view(text.tokens.shape[0], -1, 2).unbind(-1)
+
+        log_durations, tune = through(self.prosody, text.context, self.options.decoder_depth)
+        if self.pitch_predictor is not None and self.endings is not None:
+            last_mark = text.tokens.gather(1, (text.mask.sum(dim=1, keepdim=True) - 2).clamp(min=0))
+            context = text.context + self.endings(last_mark)
+            _, tune = through(self.pitch_predictor, context, -self.options.pitch_depth)
+        return log_durations, tune if self.traits is None else tune + self.traits.levels[text.speakers, None]
+
+    @torch.no_grad()
+    def _predict_without_dropout(self, text: Encoded) -> tuple[Tensor, Tensor]:
+        predictors = nn.ModuleList(filter(None, (self.prosody, self.pitch_predictor))).eval()
+        predicted = self._predict(text)
+        predictors.train()
+        return predicted
+
+    def _decode(self, text: Encoded, durations: Tensor, paths: Tensor, tune: Tensor, mask: Tensor) -> Tensor:
         """A vector for each pair of frames, from each frame's state (`paths`) and tune, both `(batch, frames)`."""
         size, frames = paths.shape
         length = durations.gather(1, paths).clamp(min=1)
@@ -126,10 +209,10 @@ class DurationModel(SpeechModel[DurationOptions]):
             padded = functional.pad(zero_padding(values, mask), (0, 0, 0, -frames % _STRIDE))
             return padded.view(size, -1, _STRIDE, values.shape[-1])
 
-        rows = paths + torch.arange(size, device=paths.device)[:, None] * states.shape[1]
-        stretched = functional.embedding(rows, states.flatten(0, 1))
+        rows = paths + torch.arange(size, device=paths.device)[:, None] * text.states.shape[1]
+        stretched = functional.embedding(rows, text.states.flatten(0, 1))
         hidden = in_pairs(stretched).sum(dim=2) + self.timing(in_pairs(timing).flatten(2))
-        return self.decoder(hidden.float(), mask[:, ::_STRIDE])
+        return self.decoder(hidden.float(), mask[:, ::_STRIDE], *text.styles_from(0))
 
     def _mels(self, decoded: Tensor, candidates: Tensor) -> Tensor:
         """`(batch, frames, n_mels)`, with the harmonics of the `(batch, frames)` indices into `PITCHES`."""
@@ -145,7 +228,7 @@ class DurationModel(SpeechModel[DurationOptions]):
         return tune + 0.3 * bend, voicing
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        batch = self._without_colour(batch)
+        batch = self.without_colour(batch)
         paths, mask = self.aligner(batch), batch.mel_mask
         durations = state_durations(paths, batch)
         if self.spec.pitch:
@@ -158,21 +241,30 @@ class DurationModel(SpeechModel[DurationOptions]):
             with torch.autocast(paths.device.type, enabled=False):
                 candidates = harmonic_path(batch.mels, batch.mel_lengths, self.spec.mel)
             tune = (candidates - _MIDDLE_CANDIDATE) / _CANDIDATES_PER_UNIT
-        states, log_durations, state_tune = self._encode(batch.tokens, batch.token_mask, batch.speakers)
-        decoded = self._decode(states, durations, paths, tune, mask)
+        text = self.encode(batch.tokens, batch.token_mask, batch.speakers, as_recorded=True)
+        log_durations, state_tune = self._predict(text)
+        state_mask, spoken_tune = batch.token_mask.repeat_interleave(STATES, dim=1), state_tune
+        if self.training:
+            # Dropout lowers the predictions, by about 6%. Left in the loss, that would make real speech as much longer.
+            spoken, spoken_tune = self._predict_without_dropout(text)
+            totals = torch.stack([each.detach().exp().where(state_mask, 0).sum() for each in (spoken, log_durations)])
+            log_durations = log_durations - sum_over_batch(totals).log().diff()
+        decoded = self._decode(text, durations, paths, tune, mask)
         predicted = self._mels(decoded, candidates)
+        if isinstance(self.traits, SpeakerStyles):
+            predicted = torch.where(self.traits.recorded_bands(batch.speakers), predicted, batch.mels)
         error = zero_padding(predicted - batch.mels, mask)
         # The Poisson deviance is least at the mean duration, so sentences come out at their true length.
         deviance = log_durations.exp() - durations * (1 + log_durations) + torch.xlogy(durations, durations)
         losses = {
             "mel": masked_mean(error.abs(), mask),
             "detail": self.options.detail_weight * masked_mean(error.diff(dim=1).abs(), mask[:, 1:]),
-            "duration": 0.1 * masked_mean(deviance, batch.token_mask.repeat_interleave(STATES, dim=1)),
+            "duration": 0.1 * masked_mean(deviance, state_mask),
         }
         own_tune = state_tune.gather(1, paths)
         if not self.spec.pitch:
             return losses | {"pitch": 0.1 * masked_mean((own_tune - tune).abs(), mask)}
-        self.tune_range.observe(tune, glide(own_tune, mask), voicing)
+        self.tune_range.observe(tune, glide(spoken_tune.gather(1, paths), mask), voicing)
         own_pitch, logits = self._pitch(decoded, tune)
         pitch_errors = 0.1 * (own_tune - pitch).abs() * (voicing + 0.2) + 0.3 * (own_pitch - pitch).abs() * voicing
         voicing_errors = functional.binary_cross_entropy_with_logits(logits, voicing, reduction="none")
@@ -186,7 +278,7 @@ class DurationModel(SpeechModel[DurationOptions]):
         return AlignAhead(self.aligner, None if self.traits is None else self.traits.colours)
 
     def align(self, batch: Batch) -> Tensor:
-        return self.aligner.token_weights(self._without_colour(batch))
+        return self.aligner.token_weights(self.without_colour(batch))
 
     def _whole_frames(self, log_durations: Tensor, tokens: Tensor, mask: Tensor, speed: Tensor) -> Tensor:
         wanted = log_durations.exp().clamp(max=_LONGEST_STATE).view(*tokens.shape, STATES)
@@ -196,27 +288,32 @@ class DurationModel(SpeechModel[DurationOptions]):
         ends = wanted.cumsum(dim=1).round().long().clamp(min=1)
         return ends - functional.pad(ends[:, :-1], (1, 0))
 
-    def infer(self, tokens: Tensor, mask: Tensor, speakers: Tensor, speed: Tensor) -> Frames:
-        states, log_durations, state_tune = self._encode(tokens, mask, speakers)
-        durations = self._whole_frames(log_durations, tokens, mask, speed)
-        lengths = durations.sum(dim=1)
-        frames = torch.arange(lengths.max(), device=tokens.device)  # type: ignore[call-overload]
-        frame_mask = frames < lengths[:, None]
-        # A frame's state is the number of states that have ended by then.
-        ending = functional.pad(torch.zeros_like(frame_mask, dtype=torch.long), (0, 1))
-        ending = ending.scatter_add(1, durations.cumsum(dim=1), torch.ones_like(durations))
-        paths = ending.cumsum(dim=1)[:, :-1] * frame_mask
-        attention = (paths[..., None] // STATES == torch.arange(tokens.shape[1], device=tokens.device)).float()
-        tune = glide(state_tune.gather(1, paths), frame_mask)
+    def predict_prosody(self, text: Encoded, speed: Tensor) -> Prosody:
+        """Choose the durations and the tune. `speed` is a scalar, and 2 is twice as fast."""
+        log_durations, state_tune = self._predict(text)
+        durations = self._whole_frames(log_durations, text.tokens, text.mask, speed)
+        paths, mask = frame_states(durations)
+        tune = glide(state_tune.gather(1, paths), mask)
+        return Prosody(durations, self.tune_range(tune, mask) if self.spec.pitch else tune)
+
+    def render(self, text: Encoded, prosody: Prosody) -> Frames:
+        """Paint the frames of `text`, said with `prosody`."""
+        (paths, mask), (durations, tune) = frame_states(prosody.durations), prosody
+        attention = (paths[..., None] // STATES == torch.arange(text.tokens.shape[1], device=paths.device)).float()
+        decoded, lengths = self._decode(text, durations, paths, tune, mask), durations.sum(dim=1)
         if not self.spec.pitch:
             candidates = (tune * _CANDIDATES_PER_UNIT + _MIDDLE_CANDIDATE).round().long().clamp(0, len(PITCHES) - 1)
-            mels = self._mels(self._decode(states, durations, paths, tune, frame_mask), candidates)
+            mels = self._mels(decoded, candidates)
             return Frames(mels, lengths, attention, mels[..., :0])
-        tune = self.tune_range(tune, frame_mask)
-        decoded = self._decode(states, durations, paths, tune, frame_mask)
         pitch, logits = self._pitch(decoded, tune)
         hertz = to_hertz(pitch)
         mels = self._mels(decoded, nearest_candidate(hertz))
+        if isinstance(self.traits, SpeakerStyles):
+            mels = torch.where(self.traits.recorded_bands(text.speakers), mels, self.mel_mean)
         if self.traits is not None:
-            mels = mels + self.traits.colours[speakers, None]
+            mels = mels + self.traits.colours[text.speakers, None]
         return Frames(mels, lengths, attention, torch.stack([hertz, logits.sigmoid()], dim=-1))
+
+    def infer(self, tokens: Tensor, mask: Tensor, speakers: Tensor, speed: Tensor) -> Frames:
+        text = self.encode(tokens, mask, speakers)
+        return self.render(text, self.predict_prosody(text, speed))

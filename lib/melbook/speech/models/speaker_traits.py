@@ -1,17 +1,27 @@
 """What sets one speaker apart from another, kept out of the layers that learn the language."""
 
+from __future__ import annotations
+
+import math
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from melbook.features.pitch import to_units
 
 if TYPE_CHECKING:
     from melbook.corpus.speech_corpus import SpeechCorpus
+    from melbook.features.mel import MelSettings
 
 _VECTOR_WIDTH = 16  # narrow, so that a speaker with one clip cannot use it to store that clip
 _CLIPS_MEASURED = 100
+_OUTLINE_BANDS, _OUTLINE_POINTS = 72, 12  # up to 6 kHz, which every sample rate and nearly every recording has
+_PROFILE_WIDTH, _STYLE_WIDTH = 3 * _OUTLINE_POINTS + 2, 64
+_FORGETTING = 0.3
+CLEAN = 6.0
+"""How far a good recording's speech stands above its noise, in nepers."""
 
 
 class SpeakerTraits(nn.Module):
@@ -32,20 +42,113 @@ class SpeakerTraits(nn.Module):
         nn.init.normal_(self.vectors.weight, std=0.1)
         self.projection = nn.Linear(_VECTOR_WIDTH + 1, 2 * width)
 
+    def _described(self, speakers: Tensor) -> Tensor:
+        return torch.cat([self.vectors(speakers), self.levels[speakers, None]], dim=1)
+
     def forward(self, speakers: Tensor) -> tuple[Tensor, Tensor]:
         """What to add to the encoded tokens for the decoder, and for the prosody: `(batch, 1, width)` each."""
-        described = torch.cat([self.vectors(speakers), self.levels[speakers, None]], dim=1)
-        for_decoder, for_prosody = self.projection(described)[:, None].chunk(2, dim=2)
+        for_decoder, for_prosody = self.projection(self._described(speakers))[:, None].chunk(2, dim=2)
         return for_decoder, for_prosody
 
-    def measure(self, corpus: "SpeechCorpus", speaker: str, row: int, mel_mean: Tensor) -> None:
-        """Set one row's colour and level from that speaker's clips."""
-        own = [index for index, clip in enumerate(corpus.clips) if (clip.record.speaker or "") == speaker]
-        own = own[:: max(1, len(own) // _CLIPS_MEASURED)]
-        if not own:
-            return
-        frames = torch.cat([corpus.mel(index).values for index in own])
-        hertz, voicing = torch.cat([corpus.pitch(index).values for index in own]).unbind(1)
-        weights = (voicing + 1e-6) / (voicing + 1e-6).sum()  # a whisper has no voiced frame
-        self.colours[row] = weights @ frames - mel_mean
-        self.levels[row] = weights @ to_units(hertz)
+    def measure(self, corpus: SpeechCorpus, speaker: str, row: int, mel_mean: Tensor) -> None:
+        """Set one row from that speaker's clips, if `corpus` has any."""
+        if own := [index for index, clip in enumerate(corpus.clips) if (clip.record.speaker or "") == speaker]:
+            sample = corpus.subset(own[:: max(1, len(own) // _CLIPS_MEASURED)])
+            frames = torch.cat([sample.mel(index).values for index in range(len(sample))])
+            pitch = torch.cat([sample.pitch(index).values for index in range(len(sample))])
+            self._measure_one(row, sample, frames, pitch, mel_mean)
+
+    def _measure_one(self, row: int, own: SpeechCorpus, frames: Tensor, pitch: Tensor, mel_mean: Tensor) -> None:
+        voiced = _as_weights(pitch[:, 1])
+        self.colours[row] = voiced @ frames - mel_mean
+        self.levels[row] = voiced @ to_units(pitch[:, 0])
+
+
+def _as_weights(amounts: Tensor) -> Tensor:
+    return (amounts + 1e-6) / (amounts + 1e-6).sum()  # a whisper has no voiced frame
+
+
+def _outline(frame: Tensor) -> Tensor:
+    return functional.adaptive_avg_pool1d(frame[None, :_OUTLINE_BANDS], _OUTLINE_POINTS)[0]
+
+
+class SpeakerStyles(SpeakerTraits):
+    """Traits that reach every layer after the encoder, as the scale and shift of its norm (AdaSpeech, Chen et al.).
+
+    The styles come from a `profile` that is measured in the clips, so a speaker is estimated before any training. They
+    also come from the recordings' conditions, so that noise, a narrow band and a synthesiser's habits are put down to
+    those, and not learned as speech. At synthesis, the model is asked for a clean recording.
+    """
+
+    profiles: Tensor
+    """The outlines of the colour, of each band's spread and of the hiss, then the range of the pitch, and the pace."""
+    clarities: Tensor
+    """How far the speech stands above the noise, in nepers."""
+    bandwidths: Tensor
+    """The highest frequency that the recordings hold, in Hz."""
+    synthetic: Tensor
+    """1 where the clips have a true value in a column `synthetic`."""
+    tongues: Tensor
+    """One-hot over `languages`, by the clips' column `language` or else the corpus's. Zeros for any other language."""
+    centres: Tensor
+
+    def __init__(self, speakers: int, mel: MelSettings, width: int, layers: int, languages: tuple[str, ...]) -> None:
+        super().__init__(speakers, mel.n_mels, width)
+        self.languages = languages
+        self.register_buffer("profiles", torch.zeros(speakers, _PROFILE_WIDTH))
+        self.register_buffer("clarities", torch.full((speakers,), CLEAN))
+        self.register_buffer("bandwidths", torch.full((speakers,), mel.sample_rate / 2))
+        self.register_buffer("synthetic", torch.zeros(speakers))
+        self.register_buffer("tongues", torch.zeros(speakers, len(languages)))
+        self.register_buffer("centres", torch.tensor(mel.band_centres()).float(), persistent=False)
+        self.summary = nn.Linear(_VECTOR_WIDTH + 1 + _PROFILE_WIDTH + 3 + len(languages), _STYLE_WIDTH)
+        self.style_head = nn.Linear(_STYLE_WIDTH, layers * 2 * width, bias=False)
+        self.accents = nn.Parameter(torch.zeros(len(languages), width))
+        for table in (self.vectors.weight, self.style_head.weight):
+            nn.init.zeros_(table)
+
+    def _sometimes(self, rows: Tensor) -> Tensor:
+        """Training withholds some rows, so that zeros come to stand for a speaker or a language that is new."""
+        return rows * (torch.rand_like(rows[:, :1]) > _FORGETTING) if self.training else rows
+
+    def _described(self, speakers: Tensor) -> Tensor:
+        return torch.cat([self._sometimes(self.vectors(speakers)), self.levels[speakers, None]], dim=1)
+
+    def accent(self, speakers: Tensor) -> Tensor:
+        """What to add to each token before the encoder, for its language: `(batch, 1, width)`."""
+        return (self._sometimes(self.tongues[speakers]) @ self.accents)[:, None]
+
+    def styles(self, speakers: Tensor, *, as_recorded: bool) -> Tensor:
+        """`(batch, layers, 2, width)`."""
+        clarity = (self.clarities[speakers] - CLEAN).clamp(min=-CLEAN if as_recorded else 0, max=1)
+        conditions = torch.stack([clarity, self.bandwidths[speakers] / 4000 - 2, self.synthetic[speakers]], dim=1)
+        known = [
+            self._described(speakers),
+            self.profiles[speakers],
+            conditions,
+            self._sometimes(self.tongues[speakers]),
+        ]
+        styles = self.style_head(self.summary(torch.cat(known, dim=1)).tanh())
+        return 0.3 * styles.float().view(speakers.shape[0], -1, 2, self.accents.shape[1])
+
+    def recorded_bands(self, speakers: Tensor) -> Tensor:
+        """`(batch, 1, n_mels)`: False where a recording has nothing, and so says nothing of the voice."""
+        return (self.centres <= self.bandwidths[speakers, None])[:, None]
+
+    def _measure_one(self, row: int, own: SpeechCorpus, frames: Tensor, pitch: Tensor, mel_mean: Tensor) -> None:
+        super()._measure_one(row, own, frames, pitch, mel_mean)
+        voiced, loudness = _as_weights(pitch[:, 1]), frames[:, :_OUTLINE_BANDS].mean(dim=1)
+        departures = frames - voiced @ frames
+        colour, spread = _outline(self.colours[row]), _outline(voiced @ departures.abs())
+        hiss = _outline(_as_weights((1 - pitch[:, 1]) * (loudness > loudness.quantile(0.3))) @ departures)
+        pitch_range = voiced @ (to_units(pitch[:, 0]) - self.levels[row]).abs()
+        pace = math.log(len(frames) / sum(len(clip.tokens.ids) for clip in own.clips) / 6)
+        manner = torch.tensor([3 * (pitch_range - 0.5), 3 * pace])
+        self.profiles[row] = torch.cat([colour - colour.mean(), 2 * (spread - 1), hiss / 2, manner])
+        self.clarities[row] = loudness.quantile(0.9) - loudness.quantile(0.03)
+        has_sound = frames.quantile(0.97, dim=0) > math.log(10 * own.settings.floor)
+        self.bandwidths[row] = (self.centres * has_sound).max()
+        extras = own.clips[0].record.extras
+        self.synthetic[row] = str(extras.get("synthetic")).lower() in ("true", "1", "yes")
+        language = str(extras.get("language", own.tokenizer.language)).partition("-")[0]
+        self.tongues[row] = torch.tensor([each == language for each in self.languages])

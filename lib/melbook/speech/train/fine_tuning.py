@@ -1,5 +1,9 @@
 """How to train a model that starts from a base. docs/base.md has the measurements behind each choice."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
+from melbook.corpus.batching import Batch, BucketSampler, collate
 from melbook.corpus.speech_corpus import SpeechCorpus
 from melbook.speech.models.aligner import Aligner
 from melbook.speech.models.base import SpeechModel
@@ -9,6 +13,19 @@ from melbook.speech.models.duration import DurationModel
 _SHORT_MINUTES = 20  # a model can learn a shorter corpus by heart within minutes
 _PASSES, _FEWEST_STEPS = 52, 60
 _RATE_AT_THREE_MINUTES, _HIGHEST_RATE = 1e-3, 2e-3
+_ALIGNER_BATCHES, _ALIGNER_FRAMES = 200, 4000  # nearly three hours, which is plenty for one Gaussian a state
+
+
+def fit_aligner(model: DurationModel, corpus: SpeechCorpus) -> None:
+    """Adapt an inherited aligner to `corpus`, and freeze it, so that training has to align each clip only once."""
+    corpus = replace(corpus, speakers=model.spec.speakers)
+
+    def batches() -> Iterator[Batch]:
+        for indices in BucketSampler(corpus.lengths, _ALIGNER_FRAMES).batches(0)[:_ALIGNER_BATCHES]:
+            yield model.without_colour(collate([corpus[index] for index in indices]))
+
+    model.aligner.adapt(batches, passes=3, prior_frames=20.0)
+    model.aligner.freeze()
 
 
 def _is_short(corpus: SpeechCorpus) -> bool:

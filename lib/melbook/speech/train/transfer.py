@@ -12,7 +12,9 @@ from melbook.speech.models.duration import DurationModel
 from melbook.text.ipa import nearest_sound
 
 Weights = dict[str, Tensor]
-_PER_SPEAKER = ("speakers.table.weight", "traits.vectors.weight", "traits.colours", "traits.levels")
+_TRAITS = ("vectors.weight", "colours", "levels", "profiles", "clarities", "bandwidths", "synthetic", "tongues")
+_PER_SPEAKER = ("speakers.table.weight", *(f"traits.{name}" for name in _TRAITS))
+_PER_SYMBOL = {"embedding.weight": 1, "endings.weight": 1, "aligner.counts": STATES, "aligner.moments": STATES}
 _NEW_SOUND_FRAMES = 20.0  # how much a new sound's borrowed statistics count in the aligner
 
 
@@ -27,7 +29,7 @@ def _with_new_symbols(weights: Weights, old: SpeechModel, new: SpeechModel) -> W
     """The old symbols keep their rows. A new one copies its nearest's, or else keeps its random start."""
     known, fresh = old.spec.tokenizer.symbols, new.state_dict()
     grown = {}
-    for name, rows in (("embedding.weight", 1), ("aligner.counts", STATES), ("aligner.moments", STATES)):
+    for name, rows in _PER_SYMBOL.items():
         if name in weights:
             table = fresh[name].clone().unflatten(0, (-1, rows))
             table[: len(known)] = weights[name].unflatten(0, (-1, rows))
@@ -43,21 +45,21 @@ def _with_new_symbols(weights: Weights, old: SpeechModel, new: SpeechModel) -> W
     return weights | grown
 
 
-def _row(table: Tensor, row: int | None) -> Tensor:
-    return table.mean(dim=0) if row is None else table[row]
-
-
 def _with_new_speakers(weights: Weights, new: SpeechModel, rows: list[int | None]) -> Weights:
     """`rows` has each speaker's place in the old model. One with None starts as the average of them all."""
+    has_styles = isinstance(new, DurationModel) and new.options.speaker_styles  # there, zeros stand for a new one
     changed = {name: value for name, value in weights.items() if name not in _PER_SPEAKER}
     for name, fresh in new.state_dict().items():
-        if name in _PER_SPEAKER:
+        if name in _PER_SPEAKER and (name in weights or name == "speakers.table.weight"):
             table = weights.get(name, torch.zeros_like(fresh[:1]))  # a lone speaker has no vector
-            changed[name] = torch.stack([_row(table, row) for row in rows])
+            newcomer = table.mean(dim=0) * (not has_styles)
+            changed[name] = torch.stack([newcomer if row is None else table[row] for row in rows])
     vectors = weights.get("speakers.table.weight")
     if vectors is not None and "speakers.table.weight" not in changed and isinstance(new, DurationModel):
         # This model adds the vector to each symbol's, so one speaker's can move in there.
-        changed["embedding.weight"] = changed["embedding.weight"] + _row(vectors, rows[0])
+        changed["embedding.weight"] = changed["embedding.weight"] + (
+            vectors.mean(0) if rows[0] is None else vectors[rows[0]]
+        )
     return changed
 
 
@@ -75,11 +77,22 @@ def _with_new_bands(weights: Weights, old: MelSettings, new: MelSettings) -> Wei
     return weights | changed
 
 
+def _with_new_layers(weights: Weights, new: SpeechModel) -> Weights:
+    """What a larger duration model adds starts by doing nothing, so it speaks as the old one did."""
+    added = {name: value.clone() for name, value in new.state_dict().items() if name not in weights}
+    for name, value in added.items():
+        if (shared := name.replace("pitch_predictor.", "prosody.")) in weights:
+            value.copy_(weights[shared])
+        elif ".mix." in name or name == "endings.weight":
+            value.zero_()
+    return weights | added
+
+
 def transfer(old: SpeechModel, new: SpeechModel, speaker_rows: list[int | None]) -> None:
-    """Fill `new` from `old`, which has the same layers, and the first of `new`'s symbols."""
+    """Fill `new` from `old`, which has the same layers or fewer, and the first of `new`'s symbols."""
     weights = _with_new_speakers(_with_new_symbols(old.state_dict(), old, new), new, speaker_rows)
     if old.spec.mel != new.spec.mel:
         weights = _with_new_bands(weights, old.spec.mel, new.spec.mel)
         if "traits.colours" not in weights:  # this aligner hears every band, so it learns afresh
             weights |= {name: value for name, value in new.state_dict().items() if name.startswith("aligner.")}
-    new.load_state_dict(weights)
+    new.load_state_dict(_with_new_layers(weights, new))
