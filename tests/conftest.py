@@ -29,6 +29,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["MELBOOK_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["MELBOOK_CORRECTIONS"] = str(tmp_path_factory.mktemp("review") / "corrections.json")
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 

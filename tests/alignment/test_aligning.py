@@ -1,6 +1,8 @@
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import parselmouth
@@ -9,10 +11,10 @@ from hypothesis import given, strategies as st
 from parselmouth.praat import call
 
 from helpers import ROOT, cli, tiny_model
+from known_timing import espeak_speech, evenly_spread, onset_errors
 from melbook import MelbookError, MelbookWarning
 from melbook.alignment import align_corpus
-from melbook.alignment.known_timing import espeak_speech, evenly_spread, onset_errors
-from melbook.alignment.textgrid import textgrid
+from melbook.alignment.timings import textgrid
 from melbook.alignment.words import WordReader
 from melbook.corpus import Record, demo_corpus, read_manifest
 from melbook.files.writing import write_text
@@ -154,3 +156,21 @@ def test_words_keep_their_order_and_each_has_a_sound(pieces):
     owners = [owner for owner in read.owners if owner is not None]
     assert owners == sorted(owners) and set(owners) == set(range(len(read.words)))
     assert [*filter(str.isalnum, "".join(read.words))] == [*filter(str.isalnum, text)]
+
+
+def test_a_wrong_transcript_is_not_timed(small_folder):
+    first, second, third = read_manifest(small_folder)[:3]
+    wrong = replace(third, texts=first.texts)
+    alignment = align_corpus([first, second, wrong])
+    assert [clip.record for clip in alignment.clips] == [first, second] and alignment.rejected[0].name == third.id
+    with pytest.raises(MelbookError, match="--no-check"):
+        align_corpus([wrong])
+    assert len(align_corpus([wrong], check=False).clips) == 1
+
+
+def test_a_save_that_fails_leaves_room_for_the_next(small_folder, monkeypatch):
+    alignment = align_corpus(read_manifest(small_folder)[:1])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("melbook.alignment.timings.write_json", Mock(side_effect=KeyboardInterrupt))
+        alignment.save("timed")
+    assert (alignment.save("timed") / "alignment.json").exists()

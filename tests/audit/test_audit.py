@@ -1,19 +1,22 @@
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 import soundfile
-from PIL import Image
+from PIL import Image, ImageDraw
 from skimage import data
 
-from helpers import tone
+from helpers import SHARED, tone
 from melbook import MelbookError
-from melbook.audit import Audit, Finding, audit_corpus, plant_faults
+from melbook.audit import Audit, Finding, audit_corpus
 from melbook.audit.duplicates import earlier_twins
 from melbook.audit.measuring import Measured
-from melbook.corpus import Record, demo_corpus, read_manifest
+from melbook.corpus import Record, demo_corpus, prepare_corpus, read_manifest
+from melbook.corpus.clips import training_audio
+from planted_faults import plant_faults
 from videos import add_tone, write_video
 
 
@@ -22,19 +25,59 @@ def kinds(audit):
 
 
 def test_planted_faults_are_found_and_good_clips_are_not_flagged():
-    planted = plant_faults(read_manifest(demo_corpus())[:200], "spoiled", each=4)
+    planted = plant_faults(read_manifest(demo_corpus())[:54], "spoiled", each=3)
     audit = audit_corpus(planted.train, test=planted.test)
     scores = planted.score(audit)
     assert scores.pop("false_alarms") <= 0.02 and set(scores.values()) == {1}, scores
     clean, _ = audit.write("out")
-    assert read_manifest(clean) == audit.clean() and audit.symbol_counts["AH0"] > 100
+    assert read_manifest(clean) == audit.clean() and audit.symbol_counts["ə"] > 20
     with pytest.raises(MelbookError, match="overwrite"):
         audit_corpus(clean, speech=False).write("out")
 
 
-def test_a_small_corpus_says_what_was_not_checked(small_folder):
-    audit = audit_corpus(small_folder, test=read_manifest(small_folder)[:1])
-    assert kinds(audit) == {("demo_0001", "leak")} and "needs 60 clips" in repr(audit)
+def with_texts(records, order):
+    return [replace(record, texts=records[other].texts) for record, other in zip(records, order, strict=True)]
+
+
+def test_texts_are_checked_in_a_corpus_of_any_size(small_folder):
+    records = read_manifest(small_folder)
+    audit = audit_corpus(with_texts(records[:5], [0, 2, 1, 3, 4]), test=records[:1])
+    assert kinds(audit) == {("demo_0001", "leak"), ("demo_0002", "transcript"), ("demo_0003", "transcript")}
+    assert audit.usable() == records[3:5] and not audit_corpus(records[:1]).findings
+    assert "not checked" in repr(audit_corpus(records[:2], text_mode="characters"))
+
+
+@pytest.mark.filterwarnings("ignore:language is")
+def test_no_voice_is_made_from_shifted_texts_or_in_the_wrong_language(small_folder):
+    records = read_manifest(small_folder)[:6]
+    with pytest.raises(MelbookError, match="do not say these texts"):
+        prepare_corpus(audit_corpus(with_texts(records, [1, 2, 3, 4, 5, 0])))
+    with pytest.raises(MelbookError, match=r"texts are in English.*Set language to en"):
+        audit_corpus(records, language="nl").usable()
+
+
+@pytest.mark.shared
+def test_two_swapped_pairs_are_found_among_35_real_clips():
+    records, order = read_manifest(SHARED / "speech/ws/train"), list(range(35))
+    near = sorted(order, key=lambda index: records[index].sound().seconds)
+    for one, other in (near[5:7], near[25:27]):
+        order[one], order[other] = other, one
+    found = {each.index for each in audit_corpus(with_texts(records, order)).findings if each.kind == "transcript"}
+    assert found >= {*near[5:7], *near[25:27]} and len(found) <= 5
+
+
+def test_slides_that_differ_in_a_word_are_no_copies():
+    def slide(name, words, size=(1280, 720)):
+        picture = Image.new("RGB", (1280, 720), "white")
+        pen = ImageDraw.Draw(picture)
+        pen.rectangle((0, 0, 1280, 130), "navy"), pen.ellipse((950, 350, 1200, 600), "orange")
+        pen.text((80, 250), f"Sales in the year: {words}", "black", font_size=28)
+        picture.resize(size).save(name)
+
+    slide("a.png", "rose"), slide("b.png", "fell"), slide("c.png", "2024"), slide("d.png", "2025")
+    slide("e.jpg", "fell", (640, 360)), slide("f.jpg", "2025")
+    found = {(each.index, each.reason) for each in audit_corpus(".").findings}
+    assert found == {(4, "the same as b.png"), (5, "the same as d.png")}
 
 
 def test_noisy_clips_are_left_out_of_a_voice_only_if_they_can_be_spared():
@@ -55,11 +98,12 @@ def test_noisy_clips_are_left_out_of_a_voice_only_if_they_can_be_spared():
 @pytest.mark.parametrize(
     ("gains", "cancels"), [((1, -1), True), ((1, -0.95), True), ((1, 0), False), ((1,) + (0,) * 15, False)]
 )
-def test_an_inverted_channel_is_named_and_dead_ones_are_harmless(gains, cancels):
+def test_an_inverted_channel_is_left_aside_and_dead_ones_are_harmless(gains, cancels):
     soundfile.write("a.wav", np.outer(tone(), gains), 16_000)
-    Path("list.txt").write_text("a.wav|a tone\n")
-    reasons = [finding.reason for finding in audit_corpus("list.txt", speech=False).findings]
-    assert any("channels cancel" in reason for reason in reasons) == cancels
+    record = Record(("a.wav",), ("a tone",))
+    audit = audit_corpus([record], speech=False)
+    assert ("a.wav cancel when mixed" in repr(audit)) == cancels and "silent" not in audit.counts()
+    assert np.corrcoef(training_audio(record, 16_000).mono(), tone())[0, 1] > 0.999
 
 
 def test_images_and_video():

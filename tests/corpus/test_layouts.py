@@ -277,3 +277,21 @@ def test_folders_that_other_people_laid_out(name):
     records = read_manifest(SHARED / "faults/corpora" / name)
     assert len(records) == 6 and all(record.texts and Path(record.paths[0]).is_file() for record in records)
     assert len({record.speaker for record in records}) == (2 if name == "vctk" else 1)
+
+
+def test_a_clip_in_two_formats_counts_once():
+    make({"a.mp3": "", "a.wav": "", "a.txt": "Hi.", "b.wav": "", "b.wav.txt": "One.", "b.mp3": "", "b.mp3.txt": "Two."})
+    assert [record.id for record in read_manifest("c")] == ["a.wav", "b.mp3", "b.wav"]
+    assert len(read_manifest("c", revision=2)) == 4
+
+
+def test_a_folder_of_folders_with_their_own_lists_is_one_corpus():
+    for book, text in (("one", "Hi."), ("two", "Bye.")):
+        make({f"by_book/ann/{book}/metadata.csv": f"0|{text}|{text}", f"by_book/ann/{book}/wavs/0.wav": ""})
+    found = [(Path(record.paths[0]).parts[-3], *record.texts) for record in read_manifest("c")]
+    assert found == [("one", "Hi."), ("two", "Bye.")]
+
+
+def test_a_run_folder_among_the_recordings_is_passed_over():
+    make({"a.wav": "", "a.txt": "Hi.", "runs/x/run.json": "{}", "runs/x/audio/b.wav": "", "runs/x/left_out.txt": "No"})
+    assert [record.id for record in read_manifest("c")] == ["a.wav"] and len(read_manifest("c/runs/x/audio")) == 1

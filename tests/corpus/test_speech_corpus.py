@@ -31,10 +31,9 @@ def test_bad_clips_are_named_and_the_rest_are_used():
     Path("cut.wav").write_bytes(Path("cut.wav").read_bytes()[:9000])
     Path("lost.txt").write_text("Where is it?")
     corpus = prepare_corpus(".", max_seconds=3)
-    assert [clip.record.id for clip in corpus.clips] == ["good.flac"] and corpus.lengths == [81]
+    assert [clip.record.id for clip in corpus.clips] == ["good.flac", "inverted.wav"] and corpus.lengths == [81, 81]
     expected = {
         "silent": "silent:",
-        "inverted": "channels cancel",
         "long": "too long",
         "endless": "too long",
         "untranscribed": "no transcript",
@@ -59,6 +58,7 @@ def test_edges_are_trimmed_and_levels_evened():
 def test_the_cache_follows_content_and_settings_and_heals(monkeypatch):
     decoded, decode = [], speech_corpus.training_audio
     monkeypatch.setattr(speech_corpus, "training_audio", lambda *arguments: decoded.append(1) or decode(*arguments))
+    monkeypatch.setattr(speech_corpus, "settings_for", lambda *_: MelSettings())
     add("a.wav", tone(hertz=333))
     features = prepare_corpus(".").clips[0].features
     for suffix in (".wav", ".txt"):

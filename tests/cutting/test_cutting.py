@@ -1,21 +1,23 @@
 """From files to `clips.jsonl`. The quick tests have the real detector, and a recogniser that reads the truth."""
 
 import json
+import re
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
+import soundfile
 
-from melbook import MelbookError
+from melbook import MelbookError, MelbookWarning
 from melbook.corpus import demo_corpus, prepare_corpus
-from melbook.cutting import cut, cut_recording, splice_take
+from melbook.cutting import cut, cut_recording, find_clips
 from melbook.cutting.activity import RATE
-from melbook.cutting.listeners import Listener, Word
 from melbook.files.places import bundled
 from melbook.media import Audio, read_audio, write_audio
-from melbook.speech.evaluate.recogniser import score_transcripts
+from melbook.speech.evaluate.recogniser import Word, score_transcripts
+from spliced_takes import splice_take
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -36,13 +38,11 @@ def oracle(take, monkeypatch, tmp_path):
         )
         words += [(text, start) for text, start in zip(texts, edges, strict=False)]
 
-    class Oracle(Listener):
-        window_seconds, heard, stop_after = (4, 14), 0, np.inf
+    class Oracle:
+        name, language, is_whisper, batch_size, longest_seconds = "oracle", "en", False, 1, 30
+        heard, stop_after = 0, np.inf
 
-        def __init__(self, *_):
-            self.name, self.recogniser = "oracle", SimpleNamespace(language="en")
-
-        def _hear(self, windows):
+        def hear(self, windows):
             if Oracle.heard >= Oracle.stop_after:
                 raise KeyboardInterrupt
             Oracle.heard += 1
@@ -52,11 +52,11 @@ def oracle(take, monkeypatch, tmp_path):
             ]
             return [np.array(inside)]
 
-        def _words(self, heard, offset):
+        def words(self, heard, offset):
             return [Word(words[int(n)][0], offset + time, offset + time, 0.1 if n == 100 else 0.9) for n, time in heard]
 
     monkeypatch.setenv("MELBOOK_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(cut, "_listener", Oracle)
+    monkeypatch.setattr(cut, "_recogniser", lambda *_: Oracle())
     return Oracle
 
 
@@ -128,6 +128,41 @@ def test_a_folder_of_recordings_shares_one_script(take, oracle):
     assert [Path(clip.paths[0]).stem for clip in (clips[0], clips[-1])] == ["9", "10"]
 
 
+def with_a_silent_first_track(path, samples):
+    with av.open(path, "w") as container:
+        tracks = [container.add_stream("pcm_s16le", RATE, layout="mono") for _ in range(2)]
+        for track, sound in zip(tracks, (0 * samples, samples), strict=True):
+            frame = av.AudioFrame.from_ndarray((sound[None] * 2**15).astype(np.int16), "s16", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            container.mux([*track.encode(frame), *track.encode()])
+
+
+@pytest.mark.parametrize(("name", "note"), [("a.mov", "track 2 is used"), ("a.wav", "channels of a.wav cancel")])
+def test_speech_is_found_on_another_track_or_in_channels_that_cancel(take, oracle, name, note):
+    samples = read_audio(take.recording, end=round(take.truth[3].end, 1) + 0.1).mono()
+    if name == "a.mov":
+        with_a_silent_first_track(name, samples)
+    else:
+        soundfile.write(name, (np.outer(samples, (1, -1)) * 2**15).astype(np.int16), RATE)
+    clips = find_clips(name, take.script)
+    assert [clip.texts[0] for clip in clips] == [said.text for said in take.truth[2:4]] and note in clips.notes[0]
+    assert len(prepare_corpus(clips, pitch=False)) == 2
+
+
+def test_clips_are_taken_as_they_are_until_their_recording_changes(take, oracle):
+    sound = read_audio(take.recording, end=round(take.truth[3].end, 1) + 0.1)
+    for path in ("mine/a.flac", "mine/runs/first/audio/sample_1.wav"):
+        soundfile.write(Path(path).parent.mkdir(parents=True) or path, (sound.mono() * 2**15).astype(np.int16), RATE)
+    Path("mine/runs/first/run.json").write_text("{}")
+    cutting = cut_recording("mine", take.script)
+    assert [Path(path).name for path in cutting.recordings] == ["a.flac"]
+    with pytest.warns(MelbookWarning, match="txt is not used"):
+        assert find_clips(cutting.path, take.script) == cutting.clips()
+    write_audio("mine/a.flac", Audio(sound.mono()[RATE:], RATE))
+    with pytest.raises(MelbookError, match=r"a\.flac has changed since it was cut"):
+        prepare_corpus(cutting.path)
+
+
 def test_the_script_of_another_recording_is_refused(take, oracle):
     lines = bundled("data/sentences.txt").read_text().splitlines()
     Path("other.txt").write_text("\n".join([line for line in lines if all(line != x.text for x in take.truth)][:100]))
@@ -145,6 +180,7 @@ def test_the_script_of_another_recording_is_refused(take, oracle):
         ({"text": "The words themselves. " * 30}, "text is 'The words.*no such file"),
         ({"language": "german"}, r"de \(German\)"),
         ({"language": "ja"}, "no spaces"),
+        ({"language": "eo"}, "no recogniser knows.*a file for each sentence"),
         ({}, "No speech was found in silent.wav"),
     ],
 )
@@ -160,6 +196,8 @@ def test_a_cutting_of_version_1_opens_and_a_newer_one_is_refused():
     folder = Path(shutil.copytree(STORED / "cutting-1", "old"))
     cutting = cut.results.finished_cutting(folder, "sample")
     assert "0:00.2-0:03.0 not in the script" in cutting.summary() and cutting.doubtful()[0].start == 3.2
+    cutting.path.write_text(re.sub(r'"doubt": [\d.]+', '"doubt": null', cutting.path.read_text()))
+    assert "Worth a listen: 0" in cutting.summary()
     stored = json.loads(Path("old/cutting.json").read_text())
     Path("old/cutting.json").write_text(json.dumps(stored | {"format_version": 2}))
     with pytest.raises(MelbookError, match="Upgrade melbook"):

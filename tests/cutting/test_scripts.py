@@ -101,7 +101,8 @@ the end
 
 @pytest.mark.parametrize(("name", "content"), [("a.srt", SRT), ("a.vtt", VTT), ("saved_as.txt", SRT)])
 def test_subtitles_give_only_what_is_said(name, content):
-    assert text_of(name, content) == "Good morning, said he (at last). It was 1984"
+    required = "".join(word.text for word in words_of(name, content) if not word.optional)
+    assert required == "Good morning, said he (at last). It was 1984 "
     last = words_of(name, content)[-1]
     assert content.split("\n")[last.line - 1].endswith("1984")
 
@@ -129,3 +130,7 @@ def test_a_file_that_is_no_script_is_named(name, content, message):
 def test_a_script_in_an_old_code_page_is_read_in_the_one_that_is_named():
     Path("a.txt").write_bytes("Łódź leży w Polsce.".encode("cp1250"))
     assert read_script([Path("a.txt")], "pl", [], "cp1250")[0].text == "Łódź "
+
+
+def test_a_line_of_times_in_plain_text_does_not_make_it_subtitles():
+    assert text_of("a.txt", "The plan.\n\n9:00 -> 10:30 Coffee\n\nThe end.").startswith("The plan. 9:00")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from melbook import MelbookError
 from melbook.media import Audio, read_audio, write_audio
 from melbook.media.audio_stream import stream_mono
 
@@ -49,3 +50,17 @@ def test_a_late_segment_of_an_mp3_is_read_through_its_index(rate, monkeypatch):
     monkeypatch.delattr("melbook.media.audio_reader._decode_with_libsndfile")
     segment = read_audio("a.mp3", start=3.217, end=4.5).mono()
     np.testing.assert_allclose(segment, whole[round(3.217 * rate) : round(4.5 * rate)], atol=1e-4)
+
+
+def test_the_track_that_is_marked_as_the_default_is_read():
+    with av.open("a.mkv", "w") as container:
+        tracks = [container.add_stream("pcm_s16le", 16_000, layout="mono") for _ in range(2)]
+        tracks[1].disposition = av.stream.Disposition.default.value
+        for level, track in zip((1000, 2000), tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.full((1, 8000), level, np.int16), "s16", "mono")
+            frame.sample_rate, frame.pts = 16_000, 0
+            container.mux([*track.encode(frame), *track.encode()])
+    assert [read_audio("a.mkv", track=track).samples.max() * 2**15 for track in (None, 1, 2)] == [2000, 1000, 2000]
+    assert np.concatenate(list(stream_mono("a.mkv", 16_000)))[100] * 2**15 == 2000
+    with pytest.raises(MelbookError, match="no sound track 3"):
+        read_audio("a.mkv", track=3)

@@ -49,6 +49,10 @@ FAULTS = {
     "pause": (lambda speech: in_a_room(np.concatenate([speech, np.zeros(2 * RATE), speech])), ["Silence"]),
     "stopped early": (lambda speech: in_a_room(speech[: np.flatnonzero(speech > 0.1)[-1]]), ["Cut off"]),
     "dropout": (lambda speech: with_gap(in_a_room(speech)), ["Gap"]),
+    "a knock": (
+        lambda speech: in_a_room(np.pad(np.hanning(800) * np.cos(np.arange(800) / 9) / 2, RATE)),
+        ["No words", "Quiet", "Noise"],
+    ),
     "slip": (lambda speech: speech[:100], ["Too short"]),
     "limit": (lambda speech: in_a_room(np.pad(speech, (0, MAX_SECONDS * RATE))), ["Too long"]),
 }
@@ -169,11 +173,34 @@ def test_a_silent_take_is_kept_but_displaces_nothing():
     assert corpus() == [("take_0001.wav", "One.")] and len(all_sounds()) == 2
 
 
+def test_a_take_with_no_words_never_replaces_one_that_has_them(speech):
+    ask("save", 0, in_a_room(speech))
+    assert ask("save", 0, hiss(0))["unusable"].startswith("No words")
+    assert corpus() == [("take_0001.wav", "One.")]
+
+
+def test_undo_goes_back_through_the_takes_and_loses_none():
+    for samples in (hiss(0), 0 * hiss(0), hiss(1)):
+        ask("save", 0, samples)
+    assert ask("undo")["take"]["name"] == "take_0001.wav" and corpus() == [("take_0001.wav", "One.")]
+    assert ask("undo")["take"] is None and "no take" in ask("undo")["error"] and len(all_sounds()) == 3
+
+
+def test_a_take_whose_text_was_corrected_stays_with_its_prompt():
+    ask("save", 0, hiss(0))
+    (FOLDER / "take_0001.txt").write_text("Won.")
+    assert ask("show")["take"]["name"] == "take_0001.wav" and ask("resume")["text"] == "Two."
+    ask("save", 0, hiss(1))
+    assert corpus() == [("take_0002.wav", "One.")]
+    ask("undo")
+    assert corpus() == [("take_0001.wav", "Won.")]
+
+
 def test_a_full_disk_is_told_to_the_page_and_leaves_the_corpus_alone(monkeypatch):
     def fail(*_, **__):
         raise OSError(28, "No space left on device")
 
     ask("save", 0, hiss(0))
     monkeypatch.setattr(soundfile, "write", fail)
-    assert "No space left" in ask("save", 0, hiss(1))["error"]
+    assert "disk is full" in ask("save", 0, hiss(1))["error"]
     assert corpus() == [("take_0001.wav", "One.")]

@@ -1,21 +1,18 @@
-"""Forced alignment: start from a voice's aligner or from nothing, adapt it to the corpus, and read its paths."""
+"""Forced alignment: when each word and phone of a corpus is said."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, islice
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 from tqdm.auto import tqdm
 
+from melbook.alignment.fitting import SCRATCH_SECONDS, CorpusAligner
 from melbook.alignment.timings import Alignment, Interval, TimedClip
 from melbook.alignment.words import Transcript, WordReader
-from melbook.corpus.batching import Batch, BucketSampler, Example, collate
 from melbook.corpus.clips import trimmed_audio
-from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
+from melbook.corpus.manifest import as_manifest
+from melbook.corpus.speech_corpus import Rejected, SpeechCorpus, prepare_corpus
 from melbook.errors import MelbookError, check_choice, warn
 from melbook.features.mel import MelSettings
 from melbook.files.writing import PathLike
@@ -23,54 +20,13 @@ from melbook.speech.models.aligner import STATES, Aligner
 from melbook.speech.models.base import SpeechModel
 from melbook.speech.voice import load_voice
 from melbook.speech.voice_file import BUNDLED
-from melbook.text.ipa import nearest_sound
 from melbook.text.tokenizer import Tokenizer
 
 _SHARP = MelSettings(win_length=400)  # a voice's window is twice as long, and smears each boundary
-_TEXT_MODES = {"espeak": "phonemes", "characters": "characters", "cmudict": "cmudict"}
-_BATCH_FRAMES, _SCRATCH_STEPS, _SCRATCH_SECONDS = 4000, 160, 180
-_PASSES, _PRIOR_FRAMES, _MOST_TO_LEARN_FROM = 4, 30.0, 600
-_SPEAKER_FRAMES = 200  # how much a speaker's average counts beside one clip's
 
 
-class _Clips:
-    """A corpus as the aligner hears it: each clip moved to the aligner's own average sound."""
-
-    def __init__(self, corpus: SpeechCorpus, tokenizer: Tokenizer, aligner: Aligner) -> None:
-        self.corpus, self.target = corpus, aligner.average_sound()
-        reader = WordReader(tokenizer)
-        self.transcripts = [reader.read(text) for text in tqdm(corpus.texts, "Reading", delay=3, mininterval=2)]
-        self.ids = [tokenizer.ids_of(each.symbols) for each in self.transcripts]
-        self.averages = self._averages()
-
-    def _mel(self, index: int) -> Tensor:
-        return self.corpus.mel(index).values[:, : len(self.target)]
-
-    def _averages(self) -> list[Tensor]:
-        """Of each clip's speech. One word says little about the microphone, so it leans on its speaker's."""
-        sums, sizes, by_speaker = [], [], defaultdict(list)
-        for index, clip in enumerate(self.corpus.clips):
-            mel = self._mel(index)
-            levels = mel.mean(dim=1)
-            speech = mel[levels >= 0.7 * levels.quantile(0.05) + 0.3 * levels.quantile(0.95) - 1e-3]
-            sums.append(speech.sum(dim=0))
-            sizes.append(len(speech))
-            by_speaker[clip.record.speaker].append(index)
-        usual = {name: sum(sums[i] for i in own) / sum(sizes[i] for i in own) for name, own in by_speaker.items()}
-        return [
-            (total + _SPEAKER_FRAMES * usual[clip.record.speaker]) / (size + _SPEAKER_FRAMES)
-            for total, size, clip in zip(sums, sizes, self.corpus.clips, strict=True)
-        ]
-
-    def example(self, index: int) -> Example:
-        mel = self._mel(index) - self.averages[index] + self.target
-        # The aligner insists on silence at both ends, which a tightly cut clip lacks.
-        quiet = mel[mel.mean(dim=1).argmin()].expand(STATES, -1)
-        return Example(str(index), self.ids[index], torch.cat([quiet, mel, quiet]))
-
-    def batches(self, indices: Sequence[int], epoch: int = 0) -> Iterator[Batch]:
-        sampler = BucketSampler([self.corpus.clips[index].frames for index in indices], _BATCH_FRAMES)
-        return (collate([self.example(indices[place]) for place in places]) for places in sampler.batches(epoch))
+def _text_mode(tokenizer: Tokenizer) -> str:
+    return "phonemes" if tokenizer.mode == "espeak" else tokenizer.mode
 
 
 def _starting_model(voice: PathLike | None, text_mode: str) -> SpeechModel | None:
@@ -79,22 +35,10 @@ def _starting_model(voice: PathLike | None, text_mode: str) -> SpeechModel | Non
     model = load_voice(voice).model
     if not isinstance(getattr(model, "aligner", None), Aligner):
         raise MelbookError(f"The voice {voice} was trained without an aligner. Give another voice, or none.")
-    own_mode = _TEXT_MODES[model.spec.tokenizer.mode]
+    own_mode = _text_mode(model.spec.tokenizer)
     if text_mode not in ("phonemes", own_mode):
         raise MelbookError(f"text_mode is {text_mode}, but the voice {voice} reads {own_mode}. Leave one of them out.")
     return model
-
-
-def _aligner_from(model: SpeechModel, tokenizer: Tokenizer) -> Aligner:
-    """The model's aligner, for other symbols. A sound that it lacks starts as the nearest that it has."""
-    trained: Any = model.aligner
-    aligner, known = Aligner(tokenizer, len(trained.cosines)), model.spec.tokenizer.symbols
-    for row, symbol in enumerate(tokenizer.symbols):
-        near = symbol if symbol in known else nearest_sound(symbol, known) if tokenizer.mode == "espeak" else None
-        if near is not None:
-            new, old = (slice(place * STATES, (place + 1) * STATES) for place in (row, known.index(near)))
-            aligner.counts[new], aligner.moments[new] = trained.counts[old], trained.moments[old]
-    return aligner
 
 
 def _timed(corpus: SpeechCorpus, index: int, transcript: Transcript, path: np.ndarray) -> TimedClip:
@@ -122,6 +66,7 @@ def align_corpus(
     lexicon: PathLike | None = None,
     text_mode: str = "phonemes",
     max_seconds: float = 60.0,
+    check: bool = True,
     layout: str = "auto",
     columns: str | Sequence[str] = "",
     encoding: str = "auto",
@@ -131,43 +76,40 @@ def align_corpus(
     The aligner starts from that of `voice`, or from nothing if that is None, and adapts itself to the corpus. A voice
     of your own also brings its language, its lexicon and its kind of symbols. Otherwise `language` is en-us by default.
     The other arguments are those of `prepare_corpus`. Clips that cannot be used, or that last over `max_seconds`, are
-    in the result's `rejected`.
+    in the result's `rejected`. So are those that do not say their text, unless `check` is false.
 
     >>> from melbook.corpus import demo_corpus, read_manifest
     >>> clip = align_corpus(read_manifest(demo_corpus())[:2]).clips[0]
     >>> [word.label for word in clip.words[:3]], [phone.label for phone in clip.phones[:3]]
     (['The', 'kettle', 'had'], ['ð', 'ə', 'k'])
     """
-    check_choice("text_mode", text_mode, _TEXT_MODES.values())
-    model = _starting_model(voice, text_mode)
-    reading: dict[str, Any] = {"text_mode": text_mode, "language": language or "en-us", "settings": _SHARP}
+    check_choice("text_mode", text_mode, ("phonemes", "characters", "cmudict"))
+    model, manifest = _starting_model(voice, text_mode), as_manifest(source, layout, columns, encoding)
+    settings, own = _SHARP, None
     if model is not None and voice != BUNDLED:
-        own = model.spec.tokenizer
-        reading = {"text_mode": _TEXT_MODES[own.mode], "language": language or own.language or None, "extends": own}
-        reading["settings"] = replace(
-            model.spec.mel, win_length=min(model.spec.mel.win_length, 2 * model.spec.mel.hop_length)
-        )
-    corpus = prepare_corpus(
-        source, lexicon=lexicon, max_seconds=max_seconds, layout=layout, columns=columns, encoding=encoding, **reading
-    )
+        own, mel = model.spec.tokenizer, model.spec.mel
+        text_mode, settings = _text_mode(own), replace(mel, win_length=min(mel.win_length, 2 * mel.hop_length))
+    texts = [text for record in manifest for text in record.texts]
+    language = language or manifest.language or (own.language or None if own else "en-us")
+    tokenizer = Tokenizer.for_texts(texts, text_mode, language=language, lexicon=lexicon, extends=own)
+    corpus = prepare_corpus(manifest, tokenizer=tokenizer, settings=settings, pitch=False, max_seconds=max_seconds)
     # Training says a rare sound as a near one, but here it keeps its own label.
     rare = sorted({sound for clip in corpus.clips for sound, _ in clip.tokens.substituted})
     tokenizer = replace(corpus.tokenizer, symbols=(*corpus.tokenizer.symbols, *rare))
-    aligner = _aligner_from(model, tokenizer) if model else Aligner(tokenizer, corpus.settings.n_mels)
-    clips = _Clips(corpus, tokenizer, aligner)
-
-    sample = np.unique(np.linspace(0, len(corpus) - 1, _MOST_TO_LEARN_FROM).round().astype(int)).tolist()
-    if model is None:
-        if corpus.seconds < _SCRATCH_SECONDS:
-            warn(f"{corpus.seconds:.0f} s is little for an aligner that starts from nothing. Check its boundaries.")
-        for batch in islice((batch for epoch in count() for batch in clips.batches(sample, epoch)), _SCRATCH_STEPS):
-            aligner(batch)
-    aligner.adapt(lambda: clips.batches(sample), passes=_PASSES, prior_frames=_PRIOR_FRAMES)
-
-    timed = []
-    for index in tqdm(range(len(corpus)), "Aligning", delay=3, mininterval=2):
-        path = aligner(collate([clips.example(index)]))[0].numpy() // STATES
-        timed.append(_timed(corpus, index, clips.transcripts[index], path))
-    method = {"voice": voice if model else None, "language": tokenizer.language, "text_mode": reading["text_mode"]}
+    reader = WordReader(tokenizer)
+    transcripts = [reader.read(text) for text in tqdm(corpus.texts, "Reading", delay=3, mininterval=2)]
+    if model is None and corpus.seconds < SCRATCH_SECONDS:
+        warn(f"{corpus.seconds:.0f} s is little for an aligner that starts from nothing. Check its texts and times.")
+    aligner = CorpusAligner(corpus, model, tokenizer, [tokenizer.ids_of(each.symbols) for each in transcripts])
+    wrong = aligner.check_texts()[1] if check and aligner.can_check else {}
+    if 2 * len(wrong) > len(corpus):
+        raise MelbookError(
+            f"{len(wrong)} of {len(corpus)} recordings do not seem to say their texts. Check the texts and the "
+            "language. To time them even so, give --no-check, or check=False in Python."
+        )
+    right = tqdm([index for index in range(len(corpus)) if index not in wrong], "Aligning", delay=3, mininterval=2)
+    timed = tuple(_timed(corpus, index, transcripts[index], aligner.path(index)) for index in right)
+    rejected = (*corpus.rejected, *(Rejected(corpus.clips[index].record.id, wrong[index]) for index in sorted(wrong)))
+    method = {"voice": voice if model else None, "language": tokenizer.language, "text_mode": text_mode}
     method |= {"frame_seconds": 1 / corpus.settings.frame_rate, "corpus": corpus.origin}
-    return Alignment(tuple(timed), corpus.rejected, method)
+    return Alignment(timed, rejected, method)

@@ -1,13 +1,13 @@
 """The result of aligning a corpus, and the files that hold it."""
 
 import os
+import shutil
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from melbook.alignment.textgrid import Span, textgrid
 from melbook.corpus.records import Record
 from melbook.corpus.speech_corpus import Rejected
 from melbook.errors import MelbookError
@@ -18,6 +18,8 @@ from melbook.media.audio_reader import read_audio
 
 FORMAT_VERSION = 1
 _BLOCK_SECONDS = 600.0
+Span = tuple[float, float, str]
+"""Start and end in seconds, and a label."""
 
 
 class Interval(NamedTuple):
@@ -51,6 +53,41 @@ def _length(path: str, start: float) -> float:
     while (seconds := read_audio(path, start=start, end=start + _BLOCK_SECONDS).seconds) > _BLOCK_SECONDS - 1:
         start += _BLOCK_SECONDS - 2
     return start + seconds
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""').replace("\0", "") + '"'
+
+
+def _with_gaps(spans: Sequence[Span], seconds: float) -> list[Span]:
+    """Praat wants a tier to cover the whole sound, so the silences are intervals too."""
+    filled, now = [], 0.0
+    for start, end, label in spans:
+        if start > now:
+            filled.append((now, start, ""))
+        filled.append((start, end, label))
+        now = end
+    return [*filled, (now, seconds, "")] if now < seconds else filled
+
+
+def textgrid(tiers: Mapping[str, Sequence[Span]], seconds: float) -> str:
+    """Praat's TextGrid in its long text form, for a sound of this length. Each tier's spans are in order."""
+    seconds = max([seconds, *(spans[-1][1] for spans in tiers.values() if spans)])
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", "xmin = 0", f"xmax = {seconds}"]
+    lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    for number, (name, spans) in enumerate(tiers.items(), 1):
+        intervals = _with_gaps(spans, seconds)
+        tier = ['class = "IntervalTier"', f"name = {_quoted(name)}", "xmin = 0", f"xmax = {seconds}"]
+        tier.append(f"intervals: size = {len(intervals)}")
+        for place, (start, end, label) in enumerate(intervals, 1):
+            tier += [
+                f"intervals [{place}]:",
+                f"    xmin = {start}",
+                f"    xmax = {end}",
+                f"    text = {_quoted(label)}",
+            ]
+        lines += [f"    item [{number}]:", *(f"        {line}" for line in tier)]
+    return "\n".join(lines) + "\n"
 
 
 def _tiers(clips: Sequence[TimedClip]) -> dict[str, list[Span]]:
@@ -102,6 +139,15 @@ class Alignment:
     def save(self, out: PathLike) -> Path:
         """Write a TextGrid for each recording, `words.csv`, `phones.csv` and `alignment.json`, in an empty folder."""
         folder = check_empty(out)
+        try:
+            self._write(folder)
+        except BaseException:  # half a folder would be refused next time. All that is in it is from this call
+            for path in folder.glob("*"):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            raise
+        return folder
+
+    def _write(self, folder: Path) -> None:
         by_file: dict[str, list[TimedClip]] = defaultdict(list)
         for clip in self.clips:
             by_file[os.path.abspath(clip.record.paths[0])].append(clip)  # noqa: PTH100
@@ -121,4 +167,3 @@ class Alignment:
         left_out = [{"name": source_name(each.name), "reason": each.reason} for each in self.rejected]
         counts = {"clips": len(self.clips), "left_out": left_out}
         write_json(folder / "alignment.json", {"format_version": FORMAT_VERSION} | self.method | counts)
-        return folder

@@ -1,3 +1,3 @@
 from .auditing import audit_corpus as audit_corpus
 from .findings import Audit as Audit, Finding as Finding
-from .planted_faults import plant_faults as plant_faults
+from .review import show_review as show_review

@@ -12,26 +12,26 @@ import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
-from melbook.audit.duplicates import earlier_twins
+from melbook.alignment.fitting import SCRATCH_SECONDS, CorpusAligner, usual_range
+from melbook.audit.duplicates import earlier_twins, told_apart
 from melbook.audit.findings import Audit, Finding
 from melbook.audit.measuring import Measured, measure
-from melbook.audit.transcripts import FEWEST_CLIPS, transcript_misfits
+from melbook.corpus.clips import cancelling_note
+from melbook.corpus.corrections import corrected, corrections_of
 from melbook.corpus.manifest import as_records
-from melbook.corpus.records import Manifest, Record
-from melbook.corpus.speech_corpus import prepare_corpus
-from melbook.errors import MelbookError, first_few
+from melbook.corpus.records import Record
+from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
+from melbook.errors import MelbookError, counted, first_few
+from melbook.files.writing import PathLike
+from melbook.speech.voice import load_voice
+from melbook.speech.voice_file import BUNDLED
 from melbook.text.captions import clean_caption
-from melbook.text.espeak import check_language
+from melbook.text.espeak import check_language, languages
+from melbook.text.language_check import other_language
+from melbook.text.tokenizer import Tokenizer
 
-_DEVIATIONS = 4.0
-_LEAST_SNR_DROP, _LEAST_MISFIT_RISE = 8.0, 0.5
+_LEAST_SNR_DROP = 8.0
 _LONGEST_SECONDS = 60.0
-
-
-def _usual(values: Sequence[float], least_margin: float) -> tuple[float, float]:
-    """The median, and how far from it a value is an outlier. The faults themselves hardly move either."""
-    median = float(np.median(values))
-    return median, max(least_margin, _DEVIATIONS * 1.4826 * float(np.median(np.abs(np.array(values) - median))))
 
 
 def _sound_findings(items: Sequence[Measured], is_speech: bool, min_snr: float) -> Iterator[Finding]:
@@ -39,7 +39,7 @@ def _sound_findings(items: Sequence[Measured], is_speech: bool, min_snr: float) 
     if not sounds:
         return
     usual_rate = Counter(values["sample_rate"] for values in sounds.values()).most_common(1)[0][0]
-    usual_snr, margin = _usual([values["snr_db"] for values in sounds.values()], _LEAST_SNR_DROP)
+    usual_snr, margin = usual_range([values["snr_db"] for values in sounds.values()], _LEAST_SNR_DROP)
     for index, values in sounds.items():
         clipped, snr, rate = values["clipped_share"], values["snr_db"], values["sample_rate"]
         if clipped:
@@ -59,7 +59,7 @@ def _repeat_findings(
     is_speech: bool,
 ) -> Iterator[Finding]:
     everything, leaked = [*tests, *records], set()
-    for place, twin, likeness in earlier_twins([*test_items, *items]):
+    for place, twin, likeness in told_apart(earlier_twins([*test_items, *items]), everything):
         index, own, other = place - len(tests), everything[place], everything[twin]
         is_another_caption = own.paths == other.paths and (
             (own.start, own.end) != (other.start, other.end) or (not is_speech and own.texts != other.texts)
@@ -77,45 +77,50 @@ def _repeat_findings(
             yield Finding(index, "leak", f"the same sentence as the test item {twins[0]}")
 
 
-def _transcript_findings(
-    records: Sequence[Record],
-    items: Sequence[Measured],
-    text_mode: Literal["phonemes", "characters"],
-    language: str | None,
-    notes: list[str],
-) -> tuple[list[Finding], dict[str, int]]:
-    usable = [
-        replace(record, id=str(index))
-        for index, record in enumerate(records)
-        if record.texts and not items[index].fault
+def _prepared(
+    records: Sequence[Record], items: Sequence[Measured], notes: list[str], pitch: bool, **reading: Any
+) -> SpeechCorpus | None:
+    """The readable clips, each named by its index. Their features are cached, and training finds them there."""
+    readable = [
+        replace(each, id=str(index)) for index, each in enumerate(records) if each.texts and not items[index].fault
     ]
+    tokenizer = Tokenizer.for_texts([text for each in readable for text in each.texts], **reading)
     try:
-        corpus = prepare_corpus(
-            usable,
-            text_mode=text_mode,
-            language=language,
-            max_seconds=_LONGEST_SECONDS,
-            pitch=False,
-            sample_rate=16_000,
-        )
+        return prepare_corpus(readable, tokenizer=tokenizer, pitch=pitch, max_seconds=_LONGEST_SECONDS)
     except MelbookError as error:
-        notes.append(f"Transcripts were not checked. {error if usable else ''}")
-        return [], {}
-    findings = []
+        notes.append(f"Transcripts were not checked. {error if readable else ''}")
+        return None
+
+
+def _transcript_findings(corpus: SpeechCorpus, items: Sequence[Measured], notes: list[str]) -> Iterator[Finding]:
     for each in corpus.rejected:
         is_long = items[int(each.name)].values.get("seconds", 0) > _LONGEST_SECONDS
-        findings.append(Finding(int(each.name), "too long" if is_long else "transcript", each.reason, np.inf))
-    if len(corpus) < FEWEST_CLIPS:
-        notes.append(f"Transcripts were not checked against the sound: that needs {FEWEST_CLIPS} clips to learn from.")
-        return findings, corpus.symbol_counts()
-    misfits = transcript_misfits(corpus)
-    usual, margin = _usual(misfits.tolist(), _LEAST_MISFIT_RISE)
-    for clip, misfit in zip(corpus.clips, misfits.tolist(), strict=True):
+        yield Finding(int(each.name), "too long" if is_long else "transcript", each.reason, np.inf)
+    base = load_voice(BUNDLED).model if corpus.tokenizer.mode == "espeak" else None  # it knows only eSpeak's sounds
+    if base is None and corpus.seconds < SCRATCH_SECONDS:
+        notes.append("Transcripts were not checked: without eSpeak's sounds, that takes three minutes of speech.")
+        return
+    misfits, wrong = CorpusAligner(corpus, base, corpus.tokenizer, [x.tokens.ids for x in corpus.clips]).check_texts()
+    for place, (clip, misfit) in enumerate(zip(corpus.clips, misfits.tolist(), strict=True)):
         items[int(clip.record.id)].values["misfit"] = misfit
-        if misfit > usual + margin:
-            reason = f"its text misfits the sound by {misfit:.1f}, where {usual:.1f} is usual"
-            findings.append(Finding(int(clip.record.id), "transcript", reason, misfit))
-    return findings, corpus.symbol_counts()
+        if place in wrong:
+            yield Finding(int(clip.record.id), "transcript", wrong[place], misfit)
+
+
+def _refusal(corpus: SpeechCorpus, findings: Sequence[Finding]) -> str | None:
+    """Why no voice should be made from the corpus at all."""
+    language, total = corpus.tokenizer.language, len(corpus) + len(corpus.rejected)
+    # A language that eSpeak lacks is rightly read as a related one.
+    if corpus.tokenizer.mode == "espeak" and (found := other_language(corpus.texts, language)) in languages():
+        name, code = languages()[found].partition(" (")[0], "en-us" if found == "en" else found
+        return f"language is {language}, but the texts are in {name}. Set language to {code}."
+    if 2 * (wrong := sum(finding.kind == "transcript" for finding in findings)) > total:
+        return (
+            f"The recordings do not say these texts: {wrong} of {total} do not match. Check that each text belongs "
+            "to its file and that the language is right, and listen for loud noise. Any that you keep in the review "
+            "count as right."
+        )
+    return None
 
 
 def _holds_speech(records: Sequence[Record]) -> bool:
@@ -133,6 +138,7 @@ def audit_corpus(
     text_mode: Literal["phonemes", "characters"] = "phonemes",
     min_snr: float = 15.0,
     language: str | None = None,
+    lexicon: PathLike | None = None,
 ) -> Audit:
     """Check a corpus of audio, images or video for faults, such as broken files, noise and wrong transcripts.
 
@@ -140,26 +146,28 @@ def audit_corpus(
     - `test` is a held-out set. An item of `source` that repeats one of its items is reported as a leak.
     - `speech` says whether the texts are transcripts. By default they are, if most items are audio with one text.
     - `min_snr` is the lowest acceptable signal-to-noise ratio of speech, in dB.
-    - `text_mode` and `language`, an eSpeak code, say how transcripts are read. Without a language they are English.
-      The clips from `find_clips` bring their language with them, and are known to be speech.
+    - `text_mode`, `language` and `lexicon` say how transcripts are read, as in `prepare_corpus`. The clips from
+      `find_clips` bring their language with them, and are known to be speech.
+
+    What was decided in a review (`show_review`) is applied, and a clip that was kept there has no fault.
 
     >>> from melbook.corpus import Record
     >>> audit_corpus([Record(("absent.wav",), ("Good morning.",))]).counts()
     {'missing': 1}
     """
-    if isinstance(source, Manifest) and source.language:
-        language, speech = language or source.language, speech is not False
     if language and text_mode == "phonemes":
         check_language(language)
-    records, tests = as_records(source), [] if test is None else as_records(test)
+    manifest, tests = corrected(as_records(source)), [] if test is None else list(as_records(test))
+    records, is_for_a_voice = list(manifest), manifest.language is not None
+    language, speech = language or manifest.language, speech is not False if is_for_a_voice else speech
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         measured = list(
             tqdm(pool.map(measure, [*records, *tests]), "Measuring", len(records) + len(tests), delay=3, mininterval=2)
         )
     items, test_items = measured[: len(records)], measured[len(records) :]
-    notes = []
+    notes = cancelling_note(each.paths[0] for each, item in zip(records, items, strict=True) if item.cancels)
     if sounds := [each.id for each, item in zip(records, items, strict=True) if item.is_only_sound]:
-        notes.append(f"{len(sounds)} files are named like videos, but hold only sound: {first_few(sounds, 3)}.")
+        notes.append(f"{counted(len(sounds), 'file')} named like video, but with only sound: {first_few(sounds, 3)}.")
         records = [
             replace(each, media_type="audio") if item.is_only_sound else each
             for each, item in zip(records, items, strict=True)
@@ -176,14 +184,24 @@ def audit_corpus(
         findings += [Finding(index, "no text", "it has no transcript or caption") for index in textless]
     findings += _sound_findings(items, is_speech, min_snr)
     findings += _repeat_findings(records, items, tests, test_items, is_speech)
-    misfits, symbol_counts = _transcript_findings(records, items, text_mode, language, notes) if is_speech else ([], {})
+    reading = {"mode": text_mode, "language": language, "lexicon": lexicon}
+    corpus = _prepared(records, items, notes, is_for_a_voice, **reading) if is_speech else None
+    findings += _transcript_findings(corpus, items, notes) if corpus else ()
+    # A person's ears overrule a measure, but cannot make a clip usable that failed to be read or prepared.
+    kept = {index for index, each in enumerate(corrections_of(records)) if each and not items[index].fault}
+    findings = [each for each in findings if each.index not in kept or each.kind == "leak" or each.severity == np.inf]
     rows = [
         {"id": each.id, "words": len(" ".join(each.texts[:1]).split())} | item.values
         for each, item in zip(records, items, strict=True)
     ]
-    sources = tuple(each for each in (source, test) if isinstance(each, str | os.PathLike))
-    in_order = sorted(findings + misfits, key=lambda finding: finding.index)
-    earlier = source.notes if isinstance(source, Manifest) else ()
     return Audit(
-        tuple(records), tuple(in_order), pd.DataFrame(rows), symbol_counts, tuple(notes), sources, language, earlier
+        records=tuple(records),
+        findings=tuple(sorted(findings, key=lambda finding: finding.index)),
+        measures=pd.DataFrame(rows),
+        symbol_counts=corpus.symbol_counts() if corpus else {},
+        notes=tuple(notes),
+        sources=tuple(each for each in (source, test) if isinstance(each, str | os.PathLike)),
+        language=language,
+        manifest=manifest,
+        refusal=_refusal(corpus, findings) if corpus else None,
     )

@@ -6,15 +6,18 @@ bits, copies tend to be neighbours. One sort may miss a pair, but hardly all of 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from PIL import Image
 
 from melbook.audit.measuring import Measured
+from melbook.corpus.records import Record
 
 _ALIKE = 0.95
 _BITS, _SORTS, _NEIGHBOURS = 512, 64, 8
 _MOST_BITS_APART = 88  # at a likeness of 0.95, signatures differ in 52 bits, give or take 7
+_CLOSE_LOOK, _MOST_APART = 160, 0.1  # pixels a side, and the share of the contrast by which one may differ
 
 
 def _likeness(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -65,3 +68,37 @@ def earlier_twins(items: Sequence[Measured]) -> Iterator[tuple[int, int, float]]
         for row, twin in enumerate(_first_twins(prints).tolist()):
             if twin != row:
                 yield indices[row], indices[twin], float(prints[row] @ prints[twin])
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two pictures differ at any one place by more than a change of size, level or codec explains."""
+    side = max(8, min(_CLOSE_LOOK, *(length // 3 for length in (*one.shape, *other.shape))))
+    first, second = (
+        np.array(Image.fromarray(each).resize((side, side), Image.Resampling.BICUBIC), float) for each in (one, other)
+    )
+    second = (second - second.mean()) * first.std() / max(second.std(), 1e-6) + first.mean()
+    return bool(np.abs(first - second).max() > _MOST_APART * np.ptp(first))
+
+
+def told_apart(twins: Iterable[tuple[int, int, float]], records: Sequence[Record]) -> Iterator[tuple[int, int, float]]:
+    """`twins`, after a closer look at pictures. Slides on one template have the same fingerprint, and other words."""
+
+    def grey(index: int) -> np.ndarray:
+        picture = Image.fromarray(records[index].pictures()[0]).convert("L")
+        picture.thumbnail((6 * _CLOSE_LOOK,) * 2)
+        return np.array(picture)
+
+    groups = defaultdict(list)
+    for index, twin, likeness in twins:
+        groups[twin].append((index, likeness))
+    for twin, members in groups.items():
+        if records[twin].media_type != "image":
+            yield from ((index, twin, likeness) for index, likeness in members)
+            continue
+        distinct = {twin: grey(twin)}
+        for index, likeness in members:
+            own = grey(index)
+            if (same := next((first for first, other in distinct.items() if not _differ(other, own)), None)) is None:
+                distinct[index] = own
+            else:
+                yield index, same, likeness

@@ -42,12 +42,14 @@ class Audit:
     """What was assumed, and checks that could not be made."""
     sources: tuple[PathLike, ...] = ()
     language: str | None = None
-    earlier_notes: tuple[str, ...] = ()
-    """What reading or cutting the clips had to say."""
+    manifest: Manifest | None = None
+    refusal: str | None = None
+    """Why no voice should be made from this corpus, if most of its texts are wrong or in another language."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {kind}" for kind, count in self.counts().items()) or "no faults"
-        return "\n".join([f"{len(self.clean())} of {len(self.records)} items are clean. Found: {counts}.", *self.notes])
+        clean = f"{len(self.clean())} of {counted(len(self.records), 'item is', 'items are')} clean. Found: {counts}."
+        return "\n".join(filter(None, [clean, self.refusal, *self.notes]))
 
     def counts(self) -> dict[str, int]:
         """Count the findings of each kind, the commonest first."""
@@ -58,29 +60,33 @@ class Audit:
         flagged = {finding.index for finding in self.findings}
         return [record for index, record in enumerate(self.records) if index not in flagged]
 
-    def _faults(self) -> list[Finding]:
-        """The findings for which a clip is kept out of a voice."""
+    def faults(self) -> list[Finding]:
+        """Return the findings for which a clip is kept out of a voice."""
         can_spare = len(self.clean()) >= _ENOUGH_CLEAN * len(self.records)
         harmless = {"rate"} if can_spare else {"rate", "noisy", "clipped"}
         return [finding for finding in self.findings if finding.kind not in harmless]
 
     def usable(self) -> Manifest:
-        """Return the clips to make a voice from, or raise an error if there are none.
+        """Return the clips to make a voice from, or raise an error if there are none or there is a `refusal`.
 
         Copies, broken files and clips that do not say their text are left out. So are noisy and distorted clips, unless
         that would leave under four fifths of the corpus.
         """
-        faults = self._faults()
+        if self.refusal:
+            raise MelbookError(self.refusal)
+        faults = self.faults()
         faulty = {finding.index for finding in faults}
         if len(faulty) == len(self.records):
-            reasons = first_few((f"{self.records[each.index].id}: {each.reason}" for each in faults), 3)
+            named = {each.reason: self.records[each.index].id for each in reversed(faults)}
+            reasons = first_few((f"{name}: {reason}" for reason, name in reversed(named.items())), 3)
             raise MelbookError(f"No clip can be used. {reasons}")
         kept = [record for index, record in enumerate(self.records) if index not in faulty]
         return Manifest(kept, language=self.language)
 
     def cautions(self) -> list[str]:
         """Return what someone who makes a voice from `usable()` should be told, as plain sentences."""
-        faults, cautions = self._faults(), [*self.earlier_notes, *self.notes]
+        faults = self.faults()
+        cautions = list(dict.fromkeys([*(self.manifest.notes if self.manifest else ()), *self.notes]))
         if faulty := {finding.index for finding in faults}:
             kinds = ", ".join(f"{kind}: {count}" for kind, count in Counter(each.kind for each in faults).most_common())
             left_out = counted(len(faulty), "faulty clip was", "faulty clips were")

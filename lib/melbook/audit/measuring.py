@@ -1,19 +1,20 @@
 """Measure one item of a corpus."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from PIL import Image
 from torch.nn import functional
 
-from melbook.corpus.clips import CANCELLING, channels_cancel, is_silent, loudness
+from melbook.corpus.clips import clipped_share, is_silent, loudness
 from melbook.corpus.records import Record
 from melbook.errors import MelbookError
 from melbook.features.mel import MelSettings, mel_spectrogram
 from melbook.files.sources import open_source
 from melbook.media.audio import Audio
 from melbook.media.audio_reader import read_audio
+from melbook.media.audio_stream import channels_cancel, mixed_down
 from melbook.media.ffmpeg import open_container
 from melbook.media.images import read_image
 from melbook.media.kinds import kind_of
@@ -34,6 +35,8 @@ class Measured:
     """A unit vector that survives a change of gain, size or codec."""
     is_only_sound: bool = False
     """Whether a file that was listed as a video has no pictures, as with what a browser records."""
+    cancels: bool = False
+    """Whether its channels cancel when mixed."""
 
 
 def _unit(values: np.ndarray) -> np.ndarray:
@@ -41,25 +44,10 @@ def _unit(values: np.ndarray) -> np.ndarray:
     return centred / max(float(np.linalg.norm(centred)), 1e-6)
 
 
-def _clipped_share(audio: Audio) -> float:
-    """The share of samples at the ceiling, which may be below full scale, and rippled by a codec."""
-    shares = [0.0]
-    for channel in np.abs(audio.samples):
-        below, ceiling = np.quantile(channel, [0.99, 0.995])
-        at_peak = channel >= 0.9995 * channel.max()
-        if ceiling < 1.05 * below and below > 1e-3:  # unclipped speech thins out, and gains 6% or more between the two
-            shares.append((channel >= 0.9 * ceiling).mean())
-        elif at_peak.sum() >= 12 and channel.max() > 0.05:
-            shares.append(at_peak.mean())
-    return float(max(shares))
-
-
 def _measure_sound(audio: Audio, measured: Measured) -> None:
-    samples = audio.mono(_BANDS.sample_rate)
+    samples = mixed_down(audio).mono(_BANDS.sample_rate)
     measured.values |= {"seconds": audio.seconds, "sample_rate": audio.sample_rate, "channels": len(audio.samples)}
-    if channels_cancel(audio):
-        measured.fault = "silent", CANCELLING
-        return
+    measured.cancels = channels_cancel(audio)
     if len(samples) < _BANDS.n_fft or is_silent(loudness(samples, _BANDS.sample_rate)):
         measured.fault = "silent", "nothing is louder than -60 dB, or it lasts under 32 ms"
         return
@@ -69,7 +57,7 @@ def _measure_sound(audio: Audio, measured: Measured) -> None:
     noise = np.quantile(heard.numpy(), 0.07, axis=0).sum()
     measured.values["level_db"] = float(20 * np.log10(samples.std()))
     measured.values["snr_db"] = float(10 * np.log10(heard.sum(dim=1).mean().item() / noise))
-    measured.values["clipped_share"] = _clipped_share(audio)
+    measured.values["clipped_share"] = clipped_share(audio)
     first, last = np.searchsorted((total.double().cumsum(0) / total.sum()).numpy(), [0.002, 0.995]).tolist()
     pooled = functional.adaptive_avg_pool1d(power[first : last + 1].T[None], _PRINT_FRAMES)[0]
     shape = torch.log(pooled + 1e-4 * pooled.max()).numpy()
@@ -107,7 +95,9 @@ def _measure_file(path: str, record: Record, measured: Measured) -> None:
     try:
         if kind == "video" and _is_only_sound(content, path):
             kind, measured.is_only_sound = "audio", record.media_type == "video"
-        if kind in ("audio", "audio_video"):
+        if kind in ("audio", "audio_video") and isinstance(content, str):
+            _measure_sound(replace(record, paths=(path,)).sound(), measured)
+        elif kind in ("audio", "audio_video"):
             _measure_sound(read_audio(content, start=record.start, end=record.end), measured)
         if kind == "image":
             _measure_pictures(read_image(content)[None], measured)

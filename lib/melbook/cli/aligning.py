@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from melbook.cli.outputs import path_to_write
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, counted
 from melbook.files.commands import as_typed
 
 _REASONS_SHOWN = 10
@@ -30,6 +30,7 @@ _REASONS_SHOWN = 10
 @click.option("--columns", default="", help="Of a list with no header, such as path,speaker,text.")
 @click.option("--encoding", default="auto", help="Of the transcripts, such as cp1252.")
 @click.option("--max-seconds", type=float, default=60.0, show_default=True, help="Longer clips are left out.")
+@click.option("--check/--no-check", default=True, help="Leave out the clips that do not say their text.")
 def align(corpus: str, out: Path, voice: str | None, from_scratch: bool, **reading: Any) -> None:
     """Write when each word and phone of CORPUS is said, as Praat's TextGrids and as tables of durations."""
     if voice and from_scratch:
@@ -43,9 +44,11 @@ def align(corpus: str, out: Path, voice: str | None, from_scratch: bool, **readi
     folder = alignment.save(out)
     words = sum(len(clip.words) for clip in alignment.clips)
     click.echo(alignment.method["corpus"])
-    click.echo(f"Timed {words} words in {len(alignment.clips)} clips. The TextGrids are in {as_typed(folder)}")
+    click.echo(
+        f"Timed {counted(words, 'word')} in {counted(len(alignment.clips), 'clip')}. They are in {as_typed(folder)}"
+    )
     if alignment.rejected:
-        click.echo(f"{len(alignment.rejected)} clips were left out, and alignment.json lists them all:", err=True)
+        click.echo(f"{counted(len(alignment.rejected), 'clip')} left out, as alignment.json records:", err=True)
         for each in alignment.rejected[:_REASONS_SHOWN]:
             click.echo(f"  {source_name(each.name)}: {each.reason}", err=True)
         sys.exit(1)

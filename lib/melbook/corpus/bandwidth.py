@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from melbook.corpus.clips import training_audio
+from melbook.corpus.feature_cache import cached, clip_identity, read_cached
 from melbook.corpus.records import Record
 from melbook.errors import MelbookError, check_choice
 from melbook.features.mel import MelSettings, mel_spectrogram
@@ -21,7 +22,12 @@ _LARGEST_DROP = np.log(10)  # 20 dB, in nepers
 def is_wideband(record: Record, max_seconds: float) -> bool:
     """Whether the hiss of a clip's consonants goes on past 8 kHz, where a 16 kHz recording's ends."""
     settings = SETTINGS[24_000]
-    mel = mel_spectrogram(training_audio(record, settings.sample_rate, max_seconds).mono(), settings).values
+
+    def analysed() -> np.ndarray:
+        samples = training_audio(record, settings.sample_rate, max_seconds).mono()
+        return mel_spectrogram(samples, settings).values.numpy().astype(np.float16)
+
+    mel = torch.from_numpy(read_cached(cached(clip_identity(record, settings), "mel", analysed)[0])).float()
     centres, peaks = torch.tensor(settings.band_centres()), mel.quantile(0.97, dim=0)
     below, above = (peaks[(centres > low) & (centres < high)].mean() for low, high in ((5500, 7200), (8400, 10_000)))
     return bool(below - above < _LARGEST_DROP and above > np.log(10 * settings.floor))

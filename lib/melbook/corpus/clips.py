@@ -1,14 +1,16 @@
 """One recording, made ready for training: mono, trimmed and levelled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from melbook.corpus.records import Record
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, first_few
+from melbook.files.sources import source_name
 from melbook.media.audio import Audio
-from melbook.media.audio_reader import read_audio
+from melbook.media.audio_stream import mixed_down
 from melbook.text.tokenizer import Tokens
 
 _SILENT_BELOW = 10 ** (-60 / 20)
@@ -16,7 +18,6 @@ _EDGE_BELOW_PEAK = 10 ** (-40 / 20)
 _EDGE_SECONDS = 0.1
 _LEVEL = 0.07
 _SHORTEST_SECONDS = 0.1
-CANCELLING = "its channels cancel when mixed, since one is inverted: export one channel alone"
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,22 @@ def is_silent(levels: np.ndarray) -> bool:
     return bool(levels.max() < _SILENT_BELOW)
 
 
-def channels_cancel(audio: Audio) -> bool:
-    """Whether mixing to mono loses over 20 dB more than a dead channel would, as with a cable wired in reverse."""
-    count = len(audio.samples)
-    return count > 1 and bool(audio.mono().std() < 0.1 * audio.samples.std(axis=1).max() / count)
+def clipped_share(audio: Audio) -> float:
+    """The share of samples at the ceiling, which may be below full scale, and rippled by a codec."""
+    shares = [0.0]
+    for channel in np.abs(audio.samples):
+        below, ceiling = np.quantile(channel, [0.99, 0.995])
+        at_peak = channel >= 0.9995 * channel.max()
+        if ceiling < 1.05 * below and below > 1e-3:  # unclipped speech thins out, and gains 6% or more between the two
+            shares.append((channel >= 0.9 * ceiling).mean())
+        elif at_peak.sum() >= 12 and channel.max() > 0.05:
+            shares.append(at_peak.mean())
+    return float(max(shares))
+
+
+def cancelling_note(paths: Iterable[str]) -> list[str]:
+    names = first_few(dict.fromkeys(Path(source_name(path)).name for path in paths), 3)
+    return [f"The channels of {names} cancel when mixed, since one is inverted, so only one is used."] * bool(names)
 
 
 def too_long(max_seconds: float, seconds: float | None = None) -> str:
@@ -65,15 +78,11 @@ def training_audio(record: Record, sample_rate: int, max_seconds: float = np.inf
 
 def trimmed_audio(record: Record, sample_rate: int, max_seconds: float = np.inf) -> tuple[Audio, float]:
     """`training_audio`, and the time in the record's file at which it begins."""
-    start = record.start or 0.0
-    reach = start + 3 * max_seconds + 1  # room for silent edges, without decoding all of an hour-long file
-    end = min(record.end or np.inf, reach)
-    audio = read_audio(record.paths[0], start=start, end=None if end == np.inf else end)
-    if end == reach and audio.seconds > reach - start - 0.1:
+    reach = 3 * max_seconds + 1  # room for silent edges, without decoding all of an hour-long file
+    audio = record.sound(None if reach == np.inf else reach)
+    if audio.seconds > reach - 0.1:
         raise MelbookError(too_long(max_seconds))
-    if channels_cancel(audio):
-        raise MelbookError(CANCELLING)
-    samples = audio.mono(sample_rate)
+    samples = mixed_down(audio).mono(sample_rate)
     levels = loudness(samples, sample_rate) if len(samples) else np.zeros(1)
     if is_silent(levels):
         raise MelbookError("silent: nothing is louder than -60 dB")
@@ -85,4 +94,4 @@ def trimmed_audio(record: Record, sample_rate: int, max_seconds: float = np.inf)
         raise MelbookError(f"too short: under {_SHORTEST_SECONDS} s")
     samples = samples - samples.mean()
     gain = min(_LEVEL / samples.std(), 1 / np.abs(samples).max())
-    return Audio(samples * gain, sample_rate), start + skipped / sample_rate
+    return Audio(samples * gain, sample_rate), (record.start or 0.0) + skipped / sample_rate

@@ -3,44 +3,26 @@
 import io
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import xxhash
 
-from melbook.corpus.records import Record
+from melbook.corpus.decoding import content_digest
+from melbook.corpus.records import TRACK, Record
 from melbook.errors import MelbookError
 from melbook.features.mel import MelSettings
 from melbook.files.places import cache_folder
-from melbook.files.sources import open_source
 from melbook.files.writing import atomic_path
 
-_CACHE_VERSION = 2  # raise it whenever the steps from a recording to its features change
+_CACHE_VERSION = 3  # raise it whenever the steps from a recording to its features change
 _CHECKSUM_BYTES = 8
-
-
-@lru_cache(maxsize=256)
-def _digest(path: str, stamp: object) -> str:
-    """`stamp` lets the many segments of one long recording share a single reading of it."""
-    digest = xxhash.xxh3_128()
-    with open_source(path) as stream:
-        while chunk := stream.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
-
-
-def content_digest(path: str) -> str:
-    stamp: object = object()
-    with suppress(OSError, ValueError):
-        status = Path(path).stat()
-        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return _digest(path, stamp)
 
 
 def clip_identity(record: Record, settings: MelSettings) -> str:
     """Stopped runs hold a hash of these, so the recipe can never change. The cache's names are free to."""
     key = repr((1, content_digest(record.paths[0]), record.start, record.end, settings))
+    key += str(record.extras.get(TRACK, ""))
     return f"{xxhash.xxh3_128_hexdigest(key.encode())}.npy"
 
 

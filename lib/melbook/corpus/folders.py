@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 
 from melbook.corpus.kaldi import keyed_lines
@@ -22,6 +23,14 @@ _USUAL_LISTS = (
     "manifest.jsonl", "manifest.json", "manifest.csv", "manifest.tsv", "validated.tsv", "train.tsv",
 )  # fmt: skip
 _TOOLS_LISTS = {"coqui": "metadata_train.csv", "mimic": "*-metadata.txt", "sovits": "*.list"}
+_RESULTS = ("run.json", "cutting.json", "voice.safetensors")
+
+
+def given_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """As `list_files`, but not those in a run folder that lies inside: its sounds are melbook's own."""
+    is_result = cache(lambda inner: any((folder / inner / name).exists() for name in _RESULTS))
+    files = list_files(folder, suffixes)
+    return [each for each in files if not any(map(is_result, each.relative_to(folder).parents[:-1]))]
 
 
 def _ending(path: Path) -> str:
@@ -95,10 +104,10 @@ def _vctk_texts_outside(folder: Path, recordings: list[Path]) -> list[Path]:
 class Folder:
     """The files of a corpus that has no usual list at its top. Their paths are relative to it."""
 
-    def __init__(self, path: Path, pairs_by_name: bool = True) -> None:
+    def __init__(self, path: Path, revision: int) -> None:
         suffixes = AUDIO_SUFFIXES | IMAGE_SUFFIXES | VIDEO_SUFFIXES | _LIST_SUFFIXES | {".lab", ".data"}
-        files = [each.relative_to(path) for each in list_files(path, suffixes)]
-        self.path, self.pairs_by_name = path, pairs_by_name
+        files = [each.relative_to(path) for each in given_files(path, suffixes)]
+        self.path, self.revision = path, revision
         self.media = [each for each in files if kind_of(each.name)]
         self.others = [each for each in files if not kind_of(each.name)]
         self.recordings = [each for each in self.media if kind_of(each.name) != "image"]
@@ -111,15 +120,20 @@ class Folder:
             names = (f"{stem}{ending}" for stem in (each.with_suffix(""), each) for ending in _TEXT_ENDINGS)
             self.beside[each] = [found for name in names if (found := texts.get(name) or texts.get(name.lower()))]
 
-    def inner_list(self) -> Path | None:
-        """The one list of a known name, if no recording has a text of its own and all lie under the list's folder."""
+    def inner_lists(self) -> list[Path]:
+        """The lists of known names, one to a folder, if every recording lies under one and has no text of its own."""
         patterns = (*_TOOLS_LISTS.values(), *_USUAL_LISTS)
         lists = [each for each in self.others if any(fnmatch(each.name.lower(), name) for name in patterns)]
         texts = {each.stem for each in self.others if _ending(each)}
-        has_texts = any(self.beside[each] or each.stem in texts for each in self.recordings)
-        if len(lists) != 1 or not self.recordings or has_texts:
-            return None
-        return self.path / lists[0] if all(each.is_relative_to(lists[0].parent) for each in self.recordings) else None
+        if not self.recordings or any(self.beside[each] or each.stem in texts for each in self.recordings):
+            return []
+        homes = {each.parent: each for each in lists}
+        if any(homes.keys().isdisjoint(each.parents) for each in self.recordings):
+            return []
+        if len(lists) == 1:
+            return [self.path / lists[0]]
+        usual = [usual_list(self.path / home, "auto") or self.path / own for home, own in homes.items()]
+        return usual if len(homes) > 1 and all(homes.keys().isdisjoint(home.parents) for home in homes) else []
 
     def layout(self, named: str) -> str:
         if named == "folder" or (named == "auto" and all(self.beside[each] for each in self.recordings)):
@@ -134,7 +148,7 @@ class Folder:
 
     def _pairs(self, transcripts: list[Transcript], notes: list[str]) -> dict[Path, list[Transcript]]:
         """Each recording's transcripts, the preferred first."""
-        if all(self.beside[each] for each in self.recordings) or not self.pairs_by_name:
+        if all(self.beside[each] for each in self.recordings) or self.revision == 1:
             return {}
         pairs, takes = pair_by_name(self.recordings, transcripts), defaultdict(set)
         for path, found in pairs.items():

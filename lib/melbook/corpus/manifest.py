@@ -10,12 +10,13 @@ from typing import Any, get_args
 from tqdm.auto import tqdm
 
 from melbook.corpus.columns import to_record
+from melbook.corpus.corrections import corrected
 from melbook.corpus.folders import FOLDER_LAYOUTS, Folder, festvox_voice, usual_list
 from melbook.corpus.json_manifests import JSON_LAYOUTS, looks_like_json, read_json_rows
 from melbook.corpus.kaldi import read_kaldi
 from melbook.corpus.list_layouts import LIST_LAYOUTS
 from melbook.corpus.media_paths import locate
-from melbook.corpus.pairing import one_of_each_take
+from melbook.corpus.pairing import one_of_each_format, one_of_each_take
 from melbook.corpus.records import Manifest, ManifestSource, MediaType, Reader, Record, Row
 from melbook.corpus.tables import TABLE_LAYOUTS, read_table
 from melbook.errors import MelbookError, check_choice, first_few, missing, warn
@@ -31,10 +32,8 @@ _ADVISES_AN_OPTION = re.compile(r"\b[Ss]et (columns|layout|encoding|path_templat
 _WHERE_OPTIONS_GO = "To set that option here, pass it to read_manifest, and give the result in place of the path."
 
 
-def _rows(
-    source: ManifestSource, read: Reader, notes: list[str], revision: int
-) -> tuple[ManifestSource, str, Iterator[Row]]:
-    """The source, narrowed to its manifest file if it has one; the layout; the rows."""
+def _find(source: ManifestSource, revision: int) -> Folder | list[Path]:
+    """The files that list the source's items, or else its folder of media."""
     path, named = Path(source.path).expanduser(), source.layout
     if not path.exists():
         raise missing(path, "file or folder")
@@ -44,12 +43,19 @@ def _rows(
         path = path.parent
     elif path.is_dir() and named not in FOLDER_LAYOUTS:
         path = usual_list(path, named) or path
-    if path.is_dir():
-        folder = Folder(path, pairs_by_name=revision > 1)
-        if named in FOLDER_LAYOUTS or not (inner := folder.inner_list()):
-            layout = folder.layout(named if named in FOLDER_LAYOUTS else "auto")
-            return replace(source, path=path, root=source.root or path), layout, folder.rows(layout, read, notes)
-        path = inner
+    if not path.is_dir():
+        return [path]
+    folder = Folder(path, revision)
+    return folder if named in FOLDER_LAYOUTS else folder.inner_lists() or folder
+
+
+def _rows(
+    source: ManifestSource, path: Folder | Path, read: Reader, notes: list[str]
+) -> tuple[ManifestSource, str, Iterator[Row]]:
+    """The source, narrowed to its manifest file if it has one; the layout; the rows."""
+    if isinstance(path, Folder):
+        layout = path.layout(source.layout if source.layout in FOLDER_LAYOUTS else "auto")
+        return replace(source, path=path.path, root=source.root or path.path), layout, path.rows(layout, read, notes)
     if path.name == "wav.scp":
         return replace(source, path=path.parent), "kaldi", read_kaldi(path.parent, read, notes)
     source, text = replace(source, path=path), read(path)
@@ -67,12 +73,18 @@ def _unlisted(records: list[Record], folder: Path) -> list[str]:
     return [each.name for each in near if kind_of(each.name) == records[0].media_type and each.as_posix() not in listed]
 
 
-def _read_one(source: ManifestSource, notes: list[str], progress: bool, revision: int) -> tuple[list[Record], str]:
+def _checked(source: ManifestSource) -> ManifestSource:
     if source.media_type is not None:
         check_choice("media_type", source.media_type, get_args(MediaType))
     source = replace(source, layout=source.layout.strip().lower() or "auto")
     check_choice("layout", source.layout, _LAYOUTS)
     check_encoding(source.encoding)
+    return source
+
+
+def _read_one(
+    source: ManifestSource, found: Folder | Path, notes: list[str], progress: bool, revision: int
+) -> tuple[list[Record], str]:
     given = Path(source.path).expanduser()
     assumed: dict[str, list[str]] = {}  # each encoding's notes
 
@@ -82,7 +94,7 @@ def _read_one(source: ManifestSource, notes: list[str], progress: bool, revision
             assumed.setdefault(note.removeprefix(str(file)).partition(".")[0], []).append(note)
         return text
 
-    source, layout, rows = _rows(source, read, notes, revision)
+    source, layout, rows = _rows(source, found, read, notes)
     path, has_columns = Path(source.path), layout not in (*FOLDER_LAYOUTS, "kaldi", *JSON_LAYOUTS)
     if source.columns and not has_columns:
         notes.append(f"columns was not used for {path}, whose layout is {layout}.")
@@ -100,6 +112,8 @@ def _read_one(source: ManifestSource, notes: list[str], progress: bool, revision
     locate(records, source, path if path.is_dir() else path.parent, notes)
     if given.is_dir() and path.is_file() and (unlisted := _unlisted(records, given)):
         notes.append(f"{path} was read, and it leaves out {len(unlisted)} files: {first_few(sorted(unlisted))}.")
+    if revision > 2 and layout in FOLDER_LAYOUTS:
+        records = one_of_each_format(records, path, notes)
     if revision > 1:
         records = one_of_each_take(records, path, notes)
     return records, layout
@@ -116,14 +130,14 @@ def read_manifest(
     columns: str | Sequence[str] | None = None,
     encoding: str = "auto",
     progress: bool = True,
-    revision: int = 2,
+    revision: int = 3,
 ) -> Manifest:
     """The records of a manifest file or a corpus folder, or of several in turn. No media is opened.
 
     Each has `paths`, `texts`, `speaker`, `extras`, and `start` and `end` in seconds. The options are those of
     `ManifestSource`, and apply to each plain path: `layout`, `columns` and `encoding` say what would otherwise be
-    recognised. Every note is also a warning. `revision=1` gives the records that a run folder of version 1 was
-    started with, so that it can be resumed.
+    recognised. Every note is also a warning. A `revision` of 1 or 2 gives the records that a run folder of that
+    version was started with, so that it can be resumed.
 
     >>> read_manifest("metadata.csv")[0].texts  # of the line: speech.wav|Good morning.
     ('Good morning.',)
@@ -135,9 +149,12 @@ def read_manifest(
     for source in sources:
         if not isinstance(source, ManifestSource):
             source = ManifestSource(source, root, prefix, media_type, path_template, columns, layout, encoding)
-        read, found = _read_one(source, notes, progress, revision)
-        records += read
-        layouts.append(found)
+        source = _checked(source)
+        found = _find(source, revision)
+        for each in [found] if isinstance(found, Folder) else found:
+            read, own_layout = _read_one(source, each, notes, progress, revision)
+            records += read
+            layouts.append(own_layout)
     for note in notes:
         warn(note)
     return Manifest(records, ", ".join(dict.fromkeys(layouts)), notes)
@@ -146,14 +163,14 @@ def read_manifest(
 def as_manifest(
     source: Any, layout: str = "auto", columns: str | Sequence[str] = "", encoding: str = "auto"
 ) -> Manifest:
-    """Records as they are, an audit's usable ones, and anything else through `read_manifest`."""
+    """Records as they are, an audit's usable ones, and anything else through `read_manifest` and the review."""
     source = source.usable() if hasattr(source, "usable") else source
     if isinstance(source, Sequence) and all(isinstance(item, Record) for item in source[:1]) and source != "":
         return source if isinstance(source, Manifest) else Manifest(list(source), "")
-    return read_manifest(source, layout=layout, columns=columns, encoding=encoding)
+    return corrected(read_manifest(source, layout=layout, columns=columns, encoding=encoding))
 
 
-def as_records(source: Any) -> list[Record]:
+def as_records(source: Any) -> Manifest:
     """For callers that take none of `read_manifest`'s options, whose users must be told where to set them."""
     try:
         manifest = as_manifest(source)
@@ -163,7 +180,7 @@ def as_records(source: Any) -> list[Record]:
         raise
     if manifest is not source and any(map(_ADVISES_AN_OPTION.search, manifest.notes)):
         warn(_WHERE_OPTIONS_GO)
-    return list(manifest)
+    return manifest
 
 
 def write_manifest(path: PathLike, records: Iterable[Record]) -> None:

@@ -77,6 +77,18 @@ def take_of(path: str) -> str:
     return _MICROPHONE.sub("", f"/{path}") if "mic" in path.lower() else f"/{path}"
 
 
+def one_of_each_format(records: list[Record], name: object, notes: list[str]) -> list[Record]:
+    """Without the files that differ from another, with the same text, only in their ending. A lossless one stays."""
+    best: dict[object, Record] = {}
+    for record in sorted(records, key=lambda each: not each.paths[0].lower().endswith((".wav", ".flac"))):
+        is_clip = record.texts and record.media_type == "audio"
+        best.setdefault((record.paths[0].rpartition(".")[0], record.texts) if is_clip else id(record), record)
+    kept = set(map(id, best.values()))
+    if copies := [each.id for each in records if id(each) not in kept]:
+        notes.append(f"{name}: copies of a clip in another format were left out: {first_few(copies, 3)}.")
+    return [each for each in records if id(each) in kept]
+
+
 def one_of_each_take(records: list[Record], name: object, notes: list[str]) -> list[Record]:
     """Without the records that differ from an earlier one only in their microphone."""
     first: dict[object, Record] = {}

@@ -8,15 +8,18 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from melbook.corpus.decoding import content_digest, read_clip
 from melbook.errors import MelbookError
 from melbook.files.sources import source_name
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
-from melbook.media.audio_reader import read_audio
 from melbook.media.images import at_most, read_image
 from melbook.media.video import read_frames
 
 MediaType = Literal["audio", "image", "video", "audio_video"]
+# The cutting puts these among a record's extras: which of a video's tracks was cut, and what the file held then.
+TRACK, CHECKSUM = "sound_track", "cut_from_checksum"
+DOUBTFUL = 0.5
 
 
 @dataclass(slots=True)
@@ -38,10 +41,19 @@ class Record:
     """The manifest's own name for the item, or else its first path as written."""
     media_type: MediaType = "audio"
 
+    @property
+    def doubt(self) -> float:
+        """From 0 to 1: how unsure the cutting was of the text."""
+        doubt = self.extras.get("doubt")
+        return doubt if isinstance(doubt, int | float) else 0.0
+
     def sound(self, max_seconds: float | None = None) -> Audio:
         """Read the first file's sound from `start` to `end`, or only the first `max_seconds` of that."""
-        ends = [end for end in (self.end, max_seconds and (self.start or 0) + max_seconds) if end]
-        return read_audio(self.paths[0], start=self.start, end=min(ends, default=None))
+        path = self.paths[0]
+        if (checksum := self.extras.get(CHECKSUM)) and checksum != content_digest(path):
+            raise MelbookError(f"{path} has changed since it was cut, so the clips' times may be wrong. Cut it again.")
+        track = str(self.extras.get(TRACK, ""))
+        return read_clip(path, self.start or 0.0, self.end, int(track) if track.isdecimal() else None, max_seconds)
 
     def pictures(self, count: int = 1) -> np.ndarray:
         """Read the image, or `count` frames of the video from `start` to `end`: `(n, height, width, 3)`."""
@@ -94,6 +106,7 @@ class Manifest(Sequence[Record]):
     ) -> None:
         self._records, self.layout, self.notes, self.language = records, layout, tuple(notes), language
         self._origin = origin
+        self.unreviewed: Manifest | None = None  # what this was before a review's corrections, if there were any
 
     @overload
     def __getitem__(self, index: int) -> Record: ...

@@ -1,40 +1,29 @@
 """Where a recording has speech, and where it pauses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-import torch
 from scipy import ndimage, signal
 
-from melbook.errors import MelbookError, WriteError
+from melbook.errors import MelbookError
+from melbook.features.voice_activity import HOP as _DETECTOR_HOP, RATE, speech_chances
 from melbook.media.audio_stream import stream_mono
 
-RATE = 16_000
 FRAMES_PER_SECOND = 100
 MAX_HOURS = 24
 
 Span = tuple[float, float]
 """A start and an end, in seconds."""
 
-_HOP, _DETECTOR_HOP = RATE // FRAMES_PER_SECOND, 512
+_HOP = RATE // FRAMES_PER_SECOND
 _BLOCK = 64 * RATE  # a whole number of both hops
 _WITHOUT_RUMBLE = signal.butter(2, 120, "highpass", fs=RATE, output="sos")
 _STEP = 5 * FRAMES_PER_SECOND
 _SHORTEST_PAUSE = 12  # in frames; the closure of a "p" or a "t" is nearly always shorter
 _LONGEST_BURST = 12 * FRAMES_PER_SECOND
-
-
-@cache
-def _detector() -> Callable[[np.ndarray], np.ndarray]:
-    threads = torch.get_num_threads()
-    from silero_vad import load_silero_vad
-
-    torch.set_num_threads(threads)  # importing it leaves the whole process with one thread
-    return load_silero_vad(sequence=True).audio_forward
 
 
 @dataclass(frozen=True)
@@ -99,8 +88,7 @@ def _measure(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The power and the chance of speech in each frame."""
     count = len(samples) // _HOP
     power = np.square(signal.sosfilt(_WITHOUT_RUMBLE, samples - samples[0])[: count * _HOP]).reshape(-1, _HOP).mean(1)
-    gain = 0.5 / max(float(np.quantile(np.abs(samples), 0.999)), 0.005)  # the detector misses faint speech
-    return power, _detector()(samples * gain)[(np.arange(count) * _HOP + _HOP // 2) // _DETECTOR_HOP]
+    return power, speech_chances(samples)[(np.arange(count) * _HOP + _HOP // 2) // _DETECTOR_HOP]
 
 
 def _levels(decibels: np.ndarray, voiced: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,13 +104,10 @@ def _levels(decibels: np.ndarray, voiced: np.ndarray) -> tuple[np.ndarray, np.nd
     return speech, background
 
 
-def find_activity(path: Path, store: IO[bytes]) -> Activity:
+def find_activity(path: Path, store: IO[bytes], track: int | None = None) -> Activity:
     """Decode `path` once, into the empty file `store`."""
-    for piece in stream_mono(path, RATE):
-        try:
-            store.write(piece.tobytes())
-        except OSError as error:
-            raise WriteError(f"Cannot keep {path} decoded: {error.strerror}. Set TMPDIR to a roomier disk.") from error
+    for piece in stream_mono(path, RATE, track):
+        store.write(piece.tobytes())
         if store.tell() > 4 * RATE * 3600 * MAX_HOURS:
             raise MelbookError(f"{path} is over the limit of {MAX_HOURS} hours. Split it, and give the folder.")
     store.seek(0)

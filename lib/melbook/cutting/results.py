@@ -4,15 +4,17 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from melbook.corpus.corrections import corrected
 from melbook.corpus.manifest import read_manifest
-from melbook.corpus.records import Record
-from melbook.errors import MelbookError, check_version
+from melbook.corpus.records import DOUBTFUL, Manifest, Record
+from melbook.errors import MelbookError, check_version, counted
 from melbook.files.reading import read_json
 from melbook.files.writing import write_json
+from melbook.media.audio import Audio
+from melbook.media.audio_stream import mixed_down
 
 FORMAT_VERSION = 1
 CLIPS, ACCOUNT, REPORT, TRANSCRIPT = "clips.jsonl", "cutting.json", "left_out.txt", "transcript.txt"
-_DOUBTFUL = 0.5
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,22 @@ class Cutting:
     def __repr__(self) -> str:
         return f"Cutting({str(self.path)!r})"
 
-    def clips(self) -> list[Record]:
-        """Read the clips from `clips.jsonl`, with any corrections that have been made to it."""
-        return list(read_manifest(self.path))
+    def clips(self) -> Manifest:
+        """Read the clips from `clips.jsonl`, with any corrections that have been made to it, or in a review."""
+        return corrected(read_manifest(self.path))
 
     def doubtful(self) -> list[Record]:
         """Return the clips whose text may be wrong, the worst first. Their `extras` have a `doubt` and a `remark`."""
-        clips = [clip for clip in self.clips() if clip.extras.get("doubt", 0) >= _DOUBTFUL]
-        return sorted(clips, key=lambda clip: -clip.extras["doubt"])
+        return sorted((clip for clip in self.clips() if clip.doubt >= DOUBTFUL), key=lambda clip: -clip.doubt)
+
+    def sound(self, recording: str, start: float, end: float) -> Audio:
+        """Read a stretch of one of the `recordings`, from the track and the channels that were cut."""
+        extras = next((clip.extras for clip in read_manifest(self.path) if clip.paths[0] == recording), {})
+        return mixed_down(Record((recording,), (), None, start, end, extras).sound())
+
+    def cautions(self) -> list[str]:
+        """Return what someone who makes a voice from these clips should be told."""
+        return [f"The texts are model-labelled, by {self.labelled_by}."] * bool(self.labelled_by) + list(self.notes)
 
     def _describe(self, gap: LeftOut) -> str:
         place = f"{Path(gap.recording).name} " * (len(self.recordings) > 1) + f"{clock(gap.start)}-{clock(gap.end)}"
@@ -83,11 +93,11 @@ class Cutting:
 
     def summary(self, limit: int | None = 8) -> str:
         """Describe the clips, and list up to `limit` of the stretches left out and of the passages not read."""
-        lengths = [(clip.end or 0) - (clip.start or 0) for clip in self.clips()]
+        lengths = [(clip.end or 0) - (clip.start or 0) for clip in read_manifest(self.path)]
         lines = [
-            f"{len(lengths)} clips of {min(lengths):.1f} to {max(lengths):.1f} s, {sum(lengths) / 60:.1f} minutes in "
-            f"all. They hold {self.speech_kept:.0%} of the speech in {sum(self.recordings.values()) / 60:.1f} minutes "
-            f"of recording. Worth a listen: {len(self.doubtful())}."
+            f"{counted(len(lengths), 'clip')} of {min(lengths):.1f} to {max(lengths):.1f} s, "
+            f"{sum(lengths) / 60:.1f} minutes in all. They hold {self.speech_kept:.0%} of the speech in "
+            f"{sum(self.recordings.values()) / 60:.1f} minutes of recording. Worth a listen: {len(self.doubtful())}."
         ]
         if self.labelled_by:
             lines.append(f"The texts are model-labelled, by {self.labelled_by}. {CLIPS} has the most doubtful first.")

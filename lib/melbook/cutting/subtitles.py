@@ -9,12 +9,17 @@ _TIMING = re.compile(rf"^[^\S\n]*{_TIME}[^\S\n]*(?:-+>|[–—]>|→)[^\S\n]*{_T
 _ASIDE = re.compile(r"(?<=\n\n)(?:NOTE|STYLE|REGION)\b.*(?:\n.+)*")
 _CUE_NAME = re.compile(r"\n\s*\n.+\n\Z|\n[^\S\n]*\d+\s*\Z")  # of the next cue
 _MARKUP = re.compile(r"</?[A-Za-z\d][^<>\n]*>|\{\\[^{}\n]*\}")
-_NOT_SPEECH = re.compile(r"\[[^\[\]]*\]|\([A-Z][A-Z ]+\)|^ *\([^()\n]*\) *$|[♪♫]", re.M)
-_SPEAKER = re.compile(r"^(?:[-–—](?!\d)|>>+)? *(?:[A-Z][A-Z\d .']+: )?")
+_MARKS = re.compile(r"^(?:[-–—](?!\d)|>>+)|[♪♫]")  # of a new speaker, and of music
+_HEAD = re.compile(r"\s*(?:WEBVTT|\d*\s*\Z)")
+
+
+def has_cues(text: str) -> bool:
+    return _TIMING.search(text) is not None
 
 
 def are_subtitles(text: str) -> bool:
-    return _TIMING.search(text) is not None
+    """They open with a cue. A line such as "9:00 -> 10:30" further down is only text."""
+    return has_cues(text) and _HEAD.match(_TIMING.split(text, 1)[0]) is not None
 
 
 def _blank(found: re.Match[str]) -> str:
@@ -22,15 +27,12 @@ def _blank(found: re.Match[str]) -> str:
 
 
 def subtitle_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Each spoken line with its number in the file, less markup, speakers' names and notes such as [music]."""
+    """Each line of the cues without its markup, and its number in the file."""
     head, *cues = _TIMING.split(text)
-    first, last_line = 1 + head.count("\n"), ""
+    first = 1 + head.count("\n")
     for index, cue in enumerate(cues):
         body = _ASIDE.sub(_blank, cue)
         body = _CUE_NAME.sub("", body) if index < len(cues) - 1 else body
-        body = _NOT_SPEECH.sub(_blank, html.unescape(_MARKUP.sub("", body)))
-        lines = [_SPEAKER.sub("", " ".join(line.split())) for line in body.split("\n")]
-        numbered = [(number, line) for number, line in enumerate(lines, first) if line]
-        # Rolling captions open each cue with the last line of the one before.
-        yield from numbered[1:] if numbered and numbered[0][1] == last_line else numbered
-        first, last_line = first + cue.count("\n"), numbered[-1][1] if numbered else last_line
+        lines = (_MARKS.sub("", line.strip()).split() for line in html.unescape(_MARKUP.sub("", body)).split("\n"))
+        yield from ((number, " ".join(words)) for number, words in enumerate(lines, first) if words)
+        first += cue.count("\n")

@@ -94,6 +94,7 @@ def read_audio(
     mono: bool = False,
     start: float | None = None,
     end: float | None = None,
+    track: int | None = None,
     timeout: float = 30.0,
     storage_options: dict[str, Any] | None = None,
 ) -> Audio:
@@ -101,8 +102,9 @@ def read_audio(
 
     `source` is a path, URL, bytes or binary file; its content decides the format. `sample_rate`, in Hz, resamples,
     and `mono` averages the channels. `start` and `end`, in seconds, read a segment without decoding the rest; an
-    `end` past the file's is taken as the file's. `timeout`, in seconds, and `storage_options` are for URLs. Empty,
-    cut-off and NaN audio is an error.
+    `end` past the file's is taken as the file's. `track` chooses among a video's sound tracks, from 1; by default it
+    is the one that a player would choose. `timeout`, in seconds, and `storage_options` are for URLs. Empty, cut-off
+    and NaN audio is an error.
 
     >>> read_audio("speech.wav", sample_rate=8000, mono=True, end=0.5).samples.shape
     (1, 4000)
@@ -118,10 +120,12 @@ def read_audio(
         if is_joined(stream):
             raise MelbookError(f"{name} is several files joined end to end. Export it again as one, or use the parts.")
         lacking = doubtful_bytes(stream)
-        audio = _late_in_mp3(source, start, end) or _decode_with_libsndfile(stream, name, start, end)
+        audio = None
+        if track is None:
+            audio = _late_in_mp3(source, start, end) or _decode_with_libsndfile(stream, name, start, end)
         if audio is None:
             stream.seek(0)
-            audio = decode_sound(stream, name, start, end, MAX_SAMPLES)
+            audio = decode_sound(stream, name, start, end, MAX_SAMPLES, track)
     if not audio.samples.size:
         raise MelbookError(f"{name} has no sound after {start:g} s." if start else f"{name} is empty of sound.")
     if lacking and (end is None or start + audio.seconds + 1 / audio.sample_rate < end):

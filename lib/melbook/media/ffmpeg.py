@@ -49,14 +49,24 @@ def declared_seconds(container: Any, track: Any) -> float | None:
     return None
 
 
-def decode_sound(stream: IO[bytes], name: str, start: float, end: float | None, max_samples: int) -> Audio:
-    """The first sound track, from `start` to `end` seconds."""
+def sound_track(container: Any, name: str, number: int | None = None) -> Any:
+    """The track of this number, counted from 1, or else the one that a player would choose."""
+    tracks = container.streams.audio
+    if not tracks or (number is not None and number not in range(1, len(tracks) + 1)):
+        raise MelbookError(f"{name} has no sound track{'' if number is None else f' {number}'}.")
+    if number:
+        return tracks[number - 1]
+    return next((each for each in tracks if each.disposition & each.disposition.default), tracks[0])
+
+
+def decode_sound(
+    stream: IO[bytes], name: str, start: float, end: float | None, max_samples: int, number: int | None = None
+) -> Audio:
+    """A sound track, from `start` to `end` seconds."""
     import av
 
     with open_container(stream, name, "audio") as container:
-        if not container.streams.audio:
-            raise MelbookError(f"{name} has no sound track.")
-        track = container.streams.audio[0]
+        track = sound_track(container, name, number)
         origin = float((track.start_time or 0) * track.time_base)
         seeking = start > _RUN_UP_SECONDS and seeks_exactly(container)
         if seeking:

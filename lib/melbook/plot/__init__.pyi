@@ -8,6 +8,7 @@ from .figures import (
     save_pdf as save_pdf,
 )
 from .interactive import with_sliders as with_sliders
+from .next_notebook import show_next_notebook as show_next_notebook
 from .sound import (
     plot_attention as plot_attention,
     plot_matrix as plot_matrix,

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from melbook.corpus.clips import is_silent, loudness
+from melbook.corpus.clips import clipped_share, is_silent, loudness
+from melbook.features.voice_activity import HOP, RATE, speech_chances
 from melbook.media.audio import Audio
 
 MIN_SECONDS = 0.3
 # A take travels as one message of float32, and Jupyter's websocket closes on one over 10 MiB. These allow 9.6 MB.
 MAX_SECONDS, MAX_RATE = 25, 96_000
+NO_WORDS = "No words: no speech was heard. Read the prompt after the frame turns red."
 
+_SHORTEST_WORD = 0.15  # seconds
 _QUIET_DB = -40
 _NOISE_MARGIN_DB = 25  # how far speech should stand above the room
 _SPEECH_RANGE_DB = 20  # a frame this close to the loud parts counts as speech
@@ -25,12 +28,9 @@ def why_unusable(audio: Audio) -> str | None:
     return None
 
 
-def _is_clipped(samples: np.ndarray) -> bool:
-    sizes = np.abs(samples)
-    # A system's volume control can lower a sound that has already clipped, which leaves flat tops below full scale.
-    at_peak = sizes == sizes.max()
-    flat = at_peak[:-2] & at_peak[1:-1] & at_peak[2:]
-    return bool(np.count_nonzero(sizes >= 0.99) >= 3 or np.count_nonzero(flat) >= 5)
+def has_words(audio: Audio) -> bool:
+    """Whether a voice-activity detector hears speech in it, and not only a cough, a knock or the room."""
+    return bool((speech_chances(audio.mono(RATE)) > 0.5).sum() * HOP / RATE >= _SHORTEST_WORD)
 
 
 def _room_level(levels: np.ndarray) -> float:
@@ -56,8 +56,8 @@ def check_take(audio: Audio) -> list[str]:
     is_speech = levels >= loud * 10 ** (-_SPEECH_RANGE_DB / 20)
     margin = 20 * np.log10(loud / _room_level(levels))
 
-    warnings = []
-    if _is_clipped(samples):
+    warnings = [] if has_words(audio) else [NO_WORDS]
+    if clipped_share(audio):
         warnings.append("Clipping: the loudest parts are distorted. Turn the microphone down, or sit further back.")
     if 20 * np.log10(loud) < _QUIET_DB:
         warnings.append("Quiet: the take is very faint. Turn the microphone up, or sit closer.")

@@ -1,4 +1,4 @@
-// Sound in and out of the browser. recorder.py joins this file and recorder.js into one module.
+// The browser's microphone, for recorder.js.
 
 // These suit a call, but they change the voice from moment to moment, and a model would learn that.
 const PROCESSING = ["echoCancellation", "noiseSuppression", "autoGainControl", "voiceIsolation"];
@@ -77,19 +77,4 @@ function loudestChannel(blocks) {
 function peakDecibels(block) {
   const peak = Math.max(...block.map((samples) => Math.max(...samples.map(Math.abs))));
   return 20 * Math.log10(Math.max(peak, 1e-5));
-}
-
-/** Starts to play, and returns a function that stops it. `onEnded` is called only if it plays to its end. */
-function playSamples(samples, sampleRate, onEnded) {
-  const context = new AudioContext();
-  const buffer = new AudioBuffer({ length: samples.length, sampleRate });
-  buffer.copyToChannel(samples, 0);
-  const source = new AudioBufferSourceNode(context, { buffer });
-  source.connect(context.destination);
-  source.onended = onEnded;
-  source.start();
-  return () => {
-    source.onended = null;
-    context.close();
-  };
 }

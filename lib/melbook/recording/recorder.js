@@ -1,11 +1,13 @@
-// The recording widget's half in the browser. It uses microphone.js, and asks recorder.py for everything stored.
+// The recording widget's half in the browser. It uses widget.js and microphone.js, and asks recorder.py.
 
 const LEAD_IN_SECONDS = 0.25; // a take starts once the click of the key has died away
 const IDLE_MILLISECONDS = 60_000; // an unused microphone is released after this
-const KERNEL_MILLISECONDS = 5_000; // a slower answer is explained
-const KEYS = { " ": "record", r: "record", p: "play", n: "next", arrowright: "next", arrowleft: "previous" };
+const START_MILLISECONDS = 8_000; // a microphone that has sent nothing by then is opened anew
+const KEYS = {
+  " ": "record", r: "record", escape: "cancel", u: "undo", p: "play",
+  n: "next", arrowright: "next", arrowleft: "previous",
+};
 
-// Fixed markup only. Prompts and messages go in through textContent, so they stay text.
 const PAGE = `
   <div class="melbook-row">
     <label>Prompt <input data-part="number" type="number" min="1"></label> <span data-part="count"></span>
@@ -14,6 +16,8 @@ const PAGE = `
   <p data-part="prompt" dir="auto" aria-live="polite"></p>
   <div class="melbook-row">
     <button data-part="record" aria-keyshortcuts="Space R">Record</button>
+    <button data-part="cancel" aria-keyshortcuts="Escape">Cancel</button>
+    <button data-part="undo" aria-keyshortcuts="U">Undo</button>
     <button data-part="play" aria-keyshortcuts="P">Play</button>
     <button data-part="previous" aria-keyshortcuts="ArrowLeft">Previous</button>
     <button data-part="next" aria-keyshortcuts="ArrowRight N">Next</button>
@@ -23,28 +27,23 @@ const PAGE = `
   <p data-part="status" role="status"></p>
   <div data-part="warnings" role="alert"></div>
   <p class="melbook-hint">
-    Click in this box to use the keys. <kbd>Space</kbd> records, stops and redoes, <kbd>P</kbd> plays, and
-    <kbd>←</kbd> <kbd>→</kbd> change the prompt. <span data-part="device"></span>
+    Click in this box to use the keys. <kbd>Space</kbd> records, stops and redoes, <kbd>Esc</kbd> cancels,
+    <kbd>U</kbd> undoes, <kbd>P</kbd> plays, and <kbd>←</kbd> <kbd>→</kbd> change the prompt.
+    <span data-part="device"></span>
   </p>`;
 
 class Recorder {
-  /** "idle", "waiting" for the kernel or the microphone, "recording" or "playing". */
+  /** "idle", "waiting" for the kernel, "opening" the microphone, "recording" or "playing". */
   state = "waiting";
   /** The kernel's last description of the prompt on show. */
   view = null;
-  answers = new Map();
 
   constructor(model, root) {
     this.model = model;
     this.root = root;
-    root.className = "melbook-recorder tex2jax_ignore mathjax_ignore"; // "$5 and $6" is no formula
-    root.innerHTML = PAGE;
     root.tabIndex = -1;
-    root.setAttribute("role", "group");
-    root.setAttribute("aria-label", "Voice recorder");
-    // JupyterLab would act on the same keys. It matches the focused element first, so marking the box is not enough.
-    for (const each of [root, ...root.querySelectorAll("button, input")]) each.dataset.lmSuppressShortcuts = "true";
-    this.parts = Object.fromEntries([...root.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]));
+    this.parts = build(root, PAGE);
+    this.kernel = new Kernel(model, (excuse) => (this.parts.status.textContent = excuse));
     if (model.get("language")) this.parts.prompt.lang = model.get("language");
 
     for (const action of new Set(Object.values(KEYS))) {
@@ -55,35 +54,15 @@ class Recorder {
     }
     this.parts.number.onchange = () => this.act("jump");
     root.onkeydown = (event) => this.onKey(event);
-    model.on("msg:custom", this.onAnswer);
     this.attempt(() => this.show({ action: "resume" }));
   }
 
   close() {
     if (this.state === "recording") this.act("record"); // the cell was run again in mid-take, so save it
     this.isClosed = true;
-    this.model.off("msg:custom", this.onAnswer);
+    this.kernel.close();
     this.stopSound?.();
     this.releaseMicrophone();
-  }
-
-  // Talking to the kernel. Every tab hears every answer, so each request has an id.
-
-  onAnswer = (answer, buffers) => this.answers.get(answer.id)?.({ ...answer, buffers });
-
-  async ask(request, buffers = []) {
-    const id = Math.random().toString(36);
-    const unsaved = request.action === "save" ? "This take is not saved yet. " : "";
-    const excuse = `${unsaved}The kernel is busy or has stopped. If it has stopped, run the notebook again.`;
-    const timer = setTimeout(() => (this.parts.status.textContent = excuse), KERNEL_MILLISECONDS);
-    const answer = await new Promise((resolve) => {
-      this.answers.set(id, resolve);
-      this.model.send({ id, ...request }, undefined, buffers);
-    });
-    clearTimeout(timer);
-    this.answers.delete(id);
-    if (answer.error) throw new Error(answer.error);
-    return answer;
   }
 
   // What the reader does.
@@ -104,10 +83,13 @@ class Recorder {
   }
 
   can(action) {
-    if (this.state === "waiting" || !this.view) return false;
-    if (this.state === "recording") return action === "record";
+    if (this.state === "waiting") return false;
+    if (!this.view) return action === "record"; // which tries to start again
+    if (this.state === "opening") return action === "cancel";
+    if (this.state === "recording") return action === "record" || action === "cancel";
     const { index, count, take } = this.view;
-    return { record: true, jump: true, play: Boolean(take), previous: index > 0, next: index + 1 < count }[action];
+    const moves = { jump: true, previous: index > 0, next: index + 1 < count };
+    return Boolean({ record: true, play: take, undo: take, ...moves }[action]);
   }
 
   act(action) {
@@ -116,12 +98,14 @@ class Recorder {
     const go = (index) => this.show({ action: "show", index });
     const steps = {
       record: () => (was === "recording" ? this.save() : this.record()),
+      cancel: () => this.cancel(),
+      undo: () => this.undo(),
       play: () => (was === "playing" ? this.describe() : this.play()),
       previous: () => go(this.view.index - 1),
       next: () => go(this.view.index + 1),
       jump: () => go(Math.round(this.parts.number.value) - 1),
     };
-    this.attempt(steps[action]);
+    this.attempt(this.view ? steps[action] : () => this.show({ action: "resume" }));
   }
 
   /** Runs one step at a time, and shows whatever goes wrong in it. */
@@ -137,24 +121,34 @@ class Recorder {
   }
 
   async show(request) {
-    this.view = await this.ask(request);
+    this.view = await this.kernel.ask(request);
     this.describe();
   }
 
   async play() {
-    const { rate, buffers } = await this.ask({ action: "play", index: this.view.index });
-    const [{ buffer, byteOffset, byteLength }] = buffers;
-    const samples = new Float32Array(buffer.slice(byteOffset, byteOffset + byteLength));
-    this.stopSound = playSamples(samples, rate, () => this.act("play"));
+    const answer = await this.kernel.ask({ action: "play", index: this.view.index });
+    this.stopSound = playAnswer(answer, () => this.act("play"));
     this.enter("playing");
   }
 
+  async undo() {
+    this.view = await this.kernel.ask({ action: "undo", index: this.view.index }, { changes: true });
+    this.describe("Undone. ");
+  }
+
+  cancel() {
+    this.endTake();
+    this.describe("Cancelled. ");
+  }
+
   async record() {
-    clearTimeout(this.idleTimer);
+    clearTimeout(this.timer);
+    const turn = (this.turn = {});
+    this.enter("opening", this.microphone ? "" : "Opening the microphone. Allow it if the browser asks.", []);
     if (!this.microphone) {
-      this.enter("waiting", "Opening the microphone. Allow it if the browser asks.", []);
-      this.microphone = await Microphone.open(this.model.get("worklet"), this.model.get("max_rate"));
-      if (this.isClosed) return this.releaseMicrophone();
+      const microphone = await Microphone.open(this.model.get("worklet"), this.model.get("max_rate"));
+      if (this.isClosed || this.turn !== turn) return microphone.close(); // it was cancelled meanwhile
+      this.microphone = microphone;
       const warning = this.microphone.isProcessed ? " The browser would not turn its own processing off." : "";
       this.parts.device.textContent = `Microphone: ${this.microphone.track.label}.${warning}`;
     }
@@ -165,6 +159,11 @@ class Recorder {
       if (frames >= 0) this.keep(block);
       frames += block[0].length;
     };
+    this.timer = setTimeout(() => {
+      if (this.state !== "opening") return;
+      this.releaseMicrophone();
+      this.enter("idle", "That did not work.", ["The microphone sent no sound. Press Record again."]);
+    }, START_MILLISECONDS);
     this.microphone.onLost = () => {
       if (this.state === "recording") this.act("record");
       else if (this.blocks) this.enter("idle", "That did not work.", [REFUSALS.NotFoundError]);
@@ -182,15 +181,20 @@ class Recorder {
     if (seconds >= this.model.get("max_seconds")) this.act("record");
   }
 
+  endTake() {
+    this.blocks = this.turn = null;
+    if (this.microphone) this.microphone.onBlock = () => {};
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.releaseMicrophone(), IDLE_MILLISECONDS);
+  }
+
   async save() {
     const samples = loudestChannel(this.blocks);
     const request = { action: "save", index: this.view.index, rate: this.microphone.rate };
-    this.blocks = null;
-    this.microphone.onBlock = () => {};
-    this.idleTimer = setTimeout(() => this.releaseMicrophone(), IDLE_MILLISECONDS);
+    this.endTake();
     this.enter("waiting", "Saving.");
     try {
-      this.view = await this.ask(request, [samples.buffer]);
+      this.view = await this.kernel.ask(request, { buffers: [samples.buffer], changes: true });
     } catch (error) {
       return this.enter("idle", "This take was not saved.", [error.message]);
     }
@@ -206,9 +210,9 @@ class Recorder {
 
   // What the reader sees.
 
-  describe() {
+  describe(news = "") {
     const { take, recorded, count } = this.view;
-    const status = take ? `Saved as ${take.name}, ${take.seconds.toFixed(1)} s.` : "Not recorded yet.";
+    const status = news + (take ? `Saved as ${take.name}, ${take.seconds.toFixed(1)} s.` : "Not recorded yet.");
     this.enter("idle", recorded === count ? `${status} Every prompt is recorded.` : status, take?.warnings ?? []);
   }
 
@@ -237,9 +241,4 @@ class Recorder {
   }
 }
 
-export default {
-  render({ model, el }) {
-    const recorder = new Recorder(model, el.appendChild(document.createElement("div")));
-    return () => recorder.close();
-  },
-};
+export default widgetOf(Recorder, "recorder", "Voice recorder");

@@ -1,9 +1,12 @@
 """A folder of takes, which is a corpus at every moment: `take_0001.wav`, with `take_0001.txt` beside it."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import soundfile
 from filelock import FileLock
@@ -13,7 +16,7 @@ from melbook.files.reading import read_json, read_text
 from melbook.files.writing import PathLike, atomic_path, write_json, write_text
 from melbook.media.audio import Audio
 from melbook.media.audio_reader import read_audio
-from melbook.recording.checks import check_take, why_unusable
+from melbook.recording.checks import check_take, has_words, why_unusable
 
 VERSION = 1
 # These are hidden, because a reader of corpora passes over hidden names.
@@ -29,6 +32,8 @@ class Take:
     path: Path
     text: str
     seconds: float
+    prompt: str = ""
+    """The prompt that was read. `text` is the same, unless it has been corrected in the take's `.txt`."""
 
     def sound(self) -> Audio:
         """Read the take's audio."""
@@ -39,15 +44,20 @@ class Take:
         return check_take(self.sound())
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a folder of other things: a list there would hide the takes, and other sound would mix with them."""
+def _history(folder: Path) -> dict[str, Any]:
+    """By the name of a take: its `prompt`, and the take that it `replaced`.
+
+    A folder of other things is refused: a list there would hide the takes, and other sound would mix with them.
+    """
     if (marker := folder / MARKER).exists():
         stored = read_json(marker)
         check_version(marker, stored.get("format_version") if isinstance(stored, dict) else None, VERSION)
-    elif folder.exists() and not folder.is_dir():
+        return dict(stored.get("takes", {}))
+    if folder.exists() and not folder.is_dir():
         raise MelbookError(f"{folder} is a file. Set folder to a new or empty folder.")
-    elif others := sorted(path.name for path in folder.glob("[!.]*") if not _NAME.fullmatch(path.name)):
+    if others := sorted(path.name for path in folder.glob("[!.]*") if not _NAME.fullmatch(path.name)):
         raise MelbookError(f"{folder} holds other files ({first_few(others)}). Set folder to a new or empty one.")
+    return {}
 
 
 def _numbered(folder: Path) -> list[tuple[int, Path]]:
@@ -67,8 +77,7 @@ def _read_take(path: Path, changed: tuple[int, int]) -> Take:
 def read_takes(folder: PathLike) -> list[Take]:
     """Return the takes that were recorded into `folder`, oldest first. A folder that does not exist yet has none."""
     folder = Path(folder).expanduser().absolute()
-    check_folder(folder)
-    takes = []
+    history, takes = _history(folder), []
     for path in (path for _, path in _numbered(folder) if path.suffix == ".wav"):
         try:
             changed = path.stat().st_mtime_ns, path.with_suffix(".txt").stat().st_mtime_ns
@@ -76,24 +85,22 @@ def read_takes(folder: PathLike) -> list[Take]:
             if path.exists():  # or else another kernel has just set it aside
                 raise MelbookError(f"{path} has no .txt beside it. Write one, or move the take elsewhere.") from None
         else:
-            takes.append(_read_take(path, changed))
+            take = _read_take(path, changed)
+            takes.append(replace(take, prompt=history.get(path.name, {}).get("prompt", take.text)))
     return takes
 
 
 def _write_pair(path: Path, text: str, audio: Audio) -> None:
     # Floats keep the browser's samples exactly, where `write_audio` would round them to 16 bits.
     with atomic_path(path) as partial:
-        try:
-            soundfile.write(partial, audio.samples.T, audio.sample_rate, "FLOAT", format="WAV")
-        except soundfile.LibsndfileError as error:
-            raise WriteError(f"Cannot write {path}: {error.error_string} Is the disk full?") from error
+        soundfile.write(partial, audio.samples.T, audio.sample_rate, "FLOAT", format="WAV")
     write_text(path.with_suffix(".txt"), text + "\n")
 
 
-def _swap(new: Path, old: list[Path], folder: Path) -> None:
+def _swap(new: Path | None, old: list[Path], folder: Path) -> None:
     """A text enters the corpus before its sound and leaves after it, so that no sound is ever there without one."""
-    moves = [(path.with_suffix(ending), new.parent) for path in old for ending in (".wav", ".txt")]
-    moves += [(new.with_suffix(".txt"), folder), (new, folder)]
+    moves = [(path.with_suffix(ending), folder / SET_ASIDE) for path in old for ending in (".wav", ".txt")]
+    moves += [(new.with_suffix(".txt"), folder), (new, folder)] if new else []
     for path, destination in moves:
         target = destination / path.name
         while target.exists():  # as when a take was copied back by hand
@@ -101,25 +108,41 @@ def _swap(new: Path, old: list[Path], folder: Path) -> None:
         path.rename(target)
 
 
-def save_take(folder: Path, text: str, audio: Audio) -> Path:
-    """Store a take under a new number, and set aside any earlier one of the same text. Nothing is overwritten.
-
-    A take that is of no use is itself set aside, so that a slip of the finger does not displace a good one.
-    """
-    check_folder(folder)
-    aside = folder / SET_ASIDE
+@contextmanager
+def _changing(folder: Path) -> Iterator[None]:
+    _history(folder)
     try:
-        aside.mkdir(parents=True, exist_ok=True)
+        (folder / SET_ASIDE).mkdir(parents=True, exist_ok=True)
         with FileLock(folder / LOCK, timeout=_LOCK_PATIENCE):  # two kernels may share a folder
-            if not (folder / MARKER).exists():
-                write_json(folder / MARKER, {"format_version": VERSION})
-            number = 1 + max((number for number, _ in _numbered(folder) + _numbered(aside)), default=0)
-            # It is written outside the corpus first, so a full disk leaves the corpus as it was.
-            path = aside / f"take_{number:04d}.wav"
-            _write_pair(path, text, audio)
-            if why_unusable(audio):
-                return path
-            _swap(path, [take.path for take in read_takes(folder) if take.text == text], folder)
+            yield
     except OSError as error:
-        raise WriteError(f"Cannot save a take in {folder}: {error.strerror or error}.") from error
+        raise WriteError(f"Cannot change the takes in {folder}: {error.strerror or error}.") from error
+
+
+def save_take(folder: Path, prompt: str, audio: Audio) -> Path:
+    """Store a take under a new number, and set aside any earlier one of the same prompt. Nothing is overwritten.
+
+    A take that is of no use, or that has no words where the earlier one has, is itself set aside. A slip of the finger
+    thus never displaces a good one.
+    """
+    with _changing(folder):
+        number = 1 + max((number for number, _ in _numbered(folder) + _numbered(folder / SET_ASIDE)), default=0)
+        path, takes = folder / SET_ASIDE / f"take_{number:04d}.wav", read_takes(folder)
+        earlier = [take for take in takes if prompt in (take.prompt, take.text)]
+        history = {take.path.name: {"prompt": take.prompt} for take in takes} | _history(folder)
+        history[path.name] = {"prompt": prompt, "replaced": earlier[-1].path.name if earlier else None}
+        write_json(folder / MARKER, {"format_version": VERSION, "takes": history})
+        _write_pair(path, prompt, audio)  # outside the corpus first, so a full disk leaves the corpus as it was
+        if why_unusable(audio) or (any(has_words(take.sound()) for take in earlier) and not has_words(audio)):
+            return path
+        _swap(path, [take.path for take in earlier], folder)
     return folder / path.name
+
+
+def undo_take(take: Take) -> None:
+    """Set a take aside, and bring back the one that it replaced, if there was one."""
+    folder = take.path.parent
+    with _changing(folder):
+        replaced = str(_history(folder).get(take.path.name, {}).get("replaced"))
+        back = folder / SET_ASIDE / replaced
+        _swap(back if _NAME.fullmatch(replaced) and back.is_file() else None, [take.path], folder)

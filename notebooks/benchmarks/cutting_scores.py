@@ -2,25 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, islice
 
 import jiwer
 import numpy as np
-import torch
 
-from melbook.corpus.batching import BucketSampler, Example, collate
-from melbook.corpus.records import Record
-from melbook.cutting.sounds import spoken_words
-from melbook.cutting.takes import Said
-from melbook.features.mel import MelSettings, mel_spectrogram
+from melbook.alignment import align_corpus
+from melbook.corpus import Record
+from melbook.cutting.scripts import spoken_words
 from melbook.files.writing import PathLike
-from melbook.media.audio_reader import read_audio
-from melbook.speech.models.aligner import STATES, Aligner
-from melbook.text.front_end import END, PAUSES, START
-from melbook.text.tokenizer import Tokenizer
+from spliced_takes import Said
 
 _TOLERANCE = 0.05  # seconds by which the aligner may be wrong about a word's edge
-_STEPS, _FRAMES = 160, 4000
 
 
 @dataclass(frozen=True)
@@ -34,28 +26,13 @@ class Score:
 def time_words(recording: PathLike, truth: Sequence[Said], language: str) -> list[Said]:
     """The truth word by word, in place of line by line. The aligner needs a few minutes of speech to learn from."""
     lines = [said for said in truth if said.text]
-    texts = [spoken_words(line.text, language) for line in lines]
-    tokenizer = Tokenizer.for_texts([", ".join(words) for words in texts], "phonemes", language=language)
-    settings, examples, owners = MelSettings(), [], []
-    for number, (line, words) in enumerate(zip(lines, texts, strict=True)):
-        symbols, owner = [START], [-1]
-        for place, word in enumerate(words):  # one by one, since eSpeak would fuse "of the"
-            sounds = [each for each in tokenizer.encode(word).symbols if each not in (START, END, *PAUSES)]
-            symbols, owner = [*symbols, *sounds, " "], [*owner, *[place] * len(sounds), -1]
-        samples = read_audio(recording, start=line.start, end=line.end).mono(settings.sample_rate)
-        mel = mel_spectrogram(samples, settings).values
-        examples.append(Example(str(number), torch.tensor(tokenizer.ids_of([*symbols[:-1], END])), mel - mel.mean(0)))
-        owners.append(np.array(owner))
-    aligner = Aligner(tokenizer, settings.n_mels)
-    sampler = BucketSampler([len(each.mel) for each in examples], _FRAMES)
-    for indices in islice((indices for epoch in count() for indices in sampler.batches(epoch)), _STEPS):
-        aligner(collate([examples[index] for index in indices]))
+    records = [
+        Record((str(recording),), (" ".join(spoken_words(line.text, language)),), None, line.start, line.end, id=str(n))
+        for n, line in enumerate(lines)
+    ]
     timed = [said for said in truth if not said.text]
-    for line, words, example, owner_of in zip(lines, texts, examples, owners, strict=True):
-        path = owner_of[aligner.eval()(collate([example]))[0].numpy() // STATES]
-        for place, word in enumerate(words):
-            if len(times := line.start + np.flatnonzero(path == place) / settings.frame_rate):
-                timed.append(Said(word, float(times[0]), float(times[-1]), line.fault))
+    for clip in align_corpus(records, voice=None, language=language, check=False).clips:
+        timed += [Said(word.label, word.start, word.end, lines[int(clip.record.id)].fault) for word in clip.words]
     return sorted(timed, key=lambda said: said.start)
 
 

@@ -75,7 +75,7 @@ def plant_faults(source: Any, folder: PathLike, *, each: int = 30, seed: int = 0
     length.
     """
     check_positive(each=each - 1)
-    records, random, folder = as_records(source), np.random.default_rng(seed), Path(folder)
+    records, random, folder = list(as_records(source)), np.random.default_rng(seed), Path(folder)
     if len(records) < 2 * each * len(KINDS):
         raise MelbookError(
             f"Planting {each} of each fault needs at least {2 * each * len(KINDS)} clips; there are {len(records)}. "

@@ -11,11 +11,11 @@ import pytest
 from melbook.corpus import demo_corpus, read_manifest
 from melbook.corpus.clips import training_audio
 from melbook.cutting.activity import RATE
-from melbook.cutting.hearing import hear_recording
-from melbook.cutting.listeners import Word
 from melbook.cutting.phrases import NOISE, UNEXPLAINED
-from melbook.cutting.takes import _cough
+from melbook.cutting.recognition import Transcriber
 from melbook.media import Audio, write_audio
+from melbook.speech.evaluate.recogniser import Word
+from spliced_takes import _cough
 
 
 @pytest.fixture
@@ -33,10 +33,9 @@ def words():
 
 def hear(*hearings, guesses=False):
     answers = iter(hearings)
-    listener = SimpleNamespace(
-        window_seconds=(15, 29), guesses=guesses, listen=lambda _, spans: [next(answers) for _ in spans]
-    )
-    return [(phrase.fault, phrase.heard) for phrase in hear_recording(Path("a.wav"), 0, listener, "en-us")[0]]
+    transcriber = Transcriber(SimpleNamespace(longest_seconds=30, is_whisper=guesses), "en-us")
+    transcriber._words = lambda _, spans, title: [next(answers) for _ in spans]
+    return [(phrase.fault, phrase.heard) for phrase in transcriber.phrases(Path("a.wav"), 0)[0]]
 
 
 def test_a_cough_is_no_part_of_the_word_after_it(words):
@@ -54,7 +53,9 @@ def test_words_that_were_skipped_or_looped_are_noticed(words):
 
 @pytest.mark.slow
 def test_loading_the_detector_leaves_torch_its_threads():
-    code = "import torch; from melbook.cutting.activity import _detector; torch.set_num_threads(3); _detector(); "
+    code = (
+        "import torch; from melbook.features.voice_activity import _detector; torch.set_num_threads(3); _detector(); "
+    )
     subprocess.run([sys.executable, "-c", code + "assert torch.get_num_threads() == 3"], check=True)
 
 

@@ -1,14 +1,15 @@
 """Matching and packing, on phrases that are typed rather than heard."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, strategies as st
 
-from melbook.cutting.checking import MISREAD, REPEATED, UNSCRIPTED, follow_script, without_false_starts
-from melbook.cutting.listeners import Word
-from melbook.cutting.packing import clip_span, pack
-from melbook.cutting.phrases import Phrase
-from melbook.cutting.scripts import written_words
+from melbook.cutting.phrases import Phrase, clip_span, pack
+from melbook.cutting.script_alignment import MISREAD, REPEATED, UNSCRIPTED, follow_script, without_false_starts
+from melbook.cutting.scripts import read_script, written_words
 from melbook.files.places import bundled
+from melbook.speech.evaluate.recogniser import Word
 
 LINES = bundled("data/sentences.txt").read_text().splitlines()[:60]
 
@@ -109,3 +110,33 @@ def test_a_long_word_is_not_cut_at_a_pause_inside_it():
     script = written_words([(1, "Knus en gezellig in de loungeset.")], "nl")
     phrases = follow_script(spoken(["Knus en gezellig in de lounge", "zet."], pause=0.14), script, "nl")[0]
     assert all(phrase.fault for phrase in phrases)
+
+
+def cues(*lines):
+    return "".join(f"{n}\n00:00:{n:02d},000 --> 00:00:{n:02d},900\n{line}\n\n" for n, line in enumerate(lines, 1))
+
+
+def texts_cut(name, content, said):
+    Path(name).write_text(content)
+    heard = [text.lower() for text in said]
+    phrases, unread = follow_script(spoken(heard), read_script([Path(name)], "en-us", []), "en-us")
+    return [phrase.fault or phrase.text.strip() for phrase in phrases] + unread
+
+
+SAID = ["The kettle had begun to whistle,", "and somebody knocked at the door.", "Nobody went to open it."]
+WRAPPED = ["The kettle had begun", "to whistle, and somebody", "knocked at the door. Nobody", "went to open it."]
+
+
+@pytest.mark.parametrize(
+    "form", ["Ann Reader: {}", "0:04\n{}", "[00:01:04] {}", "00:04 Ann: {}", "Speaker 1  0:04\n{}", "{} [laughs]"]
+)
+def test_labels_and_times_that_are_not_said_are_no_part_of_a_clip(form):
+    lines = [form.format(line) for line in WRAPPED]
+    assert texts_cut("a.txt", "\n".join(lines), SAID) == texts_cut("a.srt", cues(*lines), SAID) == SAID
+
+
+def test_the_sound_decides_on_repeats_brackets_and_labels():
+    lines = ["He knocked.", "Nevermore.", "Nevermore.", "It was late", "(and nobody knew it)", "NASA: a history."]
+    assert texts_cut("a.srt", cues(*lines), lines) == lines
+    fewer = ["He knocked.", "Nevermore.", "It was late", "a history."]
+    assert texts_cut("a.srt", cues(*lines), fewer) == fewer

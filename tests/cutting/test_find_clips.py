@@ -8,19 +8,19 @@ import pytest
 
 from helpers import tone
 from melbook import MelbookError, MelbookWarning
-from melbook.cutting import find_clips, finding
+from melbook.cutting import cut, find_clips
 from melbook.media import Audio, write_audio
 
 
 @pytest.fixture
-def cuts(monkeypatch):
+def cuts(monkeypatch, small_folder):
     asked = []
 
     def cut_recording(recording, text, **_):
         asked.append((recording, text))
-        return SimpleNamespace(clips=list, summary=str, notes=(), labelled_by=None)
+        return SimpleNamespace(path=small_folder, summary=str, cautions=list)
 
-    monkeypatch.setattr(finding, "cut_recording", cut_recording)
+    monkeypatch.setattr(cut, "cut_recording", cut_recording)
     write_audio("book/one.wav", Audio(tone(25), 16_000))
     return asked
 
