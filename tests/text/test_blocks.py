@@ -209,6 +209,11 @@ def test_a_sentence_runs_on_over_a_pages_furniture(furniture):
     assert len(skipped["page numbers"]) == 3 and skipped["page numbers"][0] == "3"
 
 
+def test_the_text_beside_a_page_number_stays():
+    text = "Он пошёл\n\n4\n\nдомой.\n\nДа.\n\n5\n\nДа.\n\nЕму было 6\n\nГЛАВА 40"
+    assert said(text) == (["Он пошёл домой.", "Да.", "Да.", "Ему было 6", "ГЛАВА 40"], {"page numbers": ["3", "9"]})
+
+
 def test_the_numbers_of_chapters_are_not_those_of_pages():
     assert said("1\n\nIt began.\n\n2\n\nIt ended.") == (["1", "It began.", "2", "It ended."], {})
 

@@ -18,6 +18,7 @@ from melbook.files.sources import fetch_text, source_name
 from melbook.files.writing import PathLike
 from melbook.text.markup import HTML_BLOCKS, leave_out, plain_words
 from melbook.text.pages import without_cues, without_furniture
+from melbook.text.typography import WIKI_LINK
 
 MOST_CHARACTERS, DEEPEST = 10_000_000, 40
 """The limits of a document's length, and of its lists and quotations inside one another."""
@@ -28,8 +29,6 @@ _LONGEST_WRAPPED_LINE = 200
 # Markdown would find markup in sounds and in products such as 2*3*4. While it parses, a number stands in for each,
 # between two characters that Unicode reserves for such private work.
 _VERBATIM = re.compile(r"\[\[[^\[\]\n]*(?:\n[^\[\]\n]*)?\]\](?!\()|(?<=\d)\*(?=\d)|(?<=\d )\*(?= \d)")
-# A link between notes looks like IPA, but has neither its letters nor a space after the brackets.
-_WIKI_LINK = re.compile(r"(!?)\[\[(?![^\[\]\n]*[ɐ-˿θðŋ])(?! )(?:[^\[\]|\n]*\|)?([^\[\]|\n]+)\]\](?!\()")
 _CONTENTS = re.compile(r"^(?:[ \t]*(?:[-*+]|\d+[.)]) +\[[^\n]*\]\(#[^\s()]*\)[ \t]*(?:\n|\Z)){2,}", re.M)
 _STAND_IN = re.compile("\ufdd0(\\d+)\ufdd1")
 _UNSEEN = re.compile("[\0\ufdd0\ufdd1]|\x1b\\[[0-9;]*m")  # with the colours in a command's piped output
@@ -122,7 +121,7 @@ class _Reader:
         self.header = header[0] if header else ""
         for kind, pattern in _AROUND_THE_TEXT.items():
             text = leave_out(pattern, kind, text, 1, self._skip)
-        text = _WIKI_LINK.sub(lambda link: "![]()" if link[1] else link[2].replace("#", " "), text)
+        text = WIKI_LINK.sub(lambda link: "![]()" if link[1] else link[2].replace("#", " "), text)
         if not self.markdown:
             text = without_furniture(without_cues(text, self._skip), self._skip)
             text = re.sub("~{3,}", "---", text)  # an underline, where Markdown would open a code block

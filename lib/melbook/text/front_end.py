@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from melbook.text.espeak import INLINE_IPA, is_english, outside_ipa, phonemise, says_sign, with_arabic_vowels
 from melbook.text.ipa import nearest_sound, split_sounds
-from melbook.text.typography import FOOTNOTE_MARK, RAISED, one_line, rules_for, without_marks
+from melbook.text.typography import FOOTNOTE_MARK, RAISED, WIKI_LINK, one_line, rules_for, without_marks
 
 PAD, START, END = "<pad>", "<start>", "<end>"
 PAUSES = (" ", ",", ".", "!", "?")
@@ -129,6 +129,7 @@ class Espeak(FrontEnd):
     hint = " Is the voice's language the text's?"
 
     def words(self, text: str) -> str:
+        text = WIKI_LINK.sub(lambda link: link[2] if re.search("[A-Z|]", link[0]) else link[0], text)
         text = outside_ipa(unicodedata.normalize("NFC", text), super().words)
         text = outside_ipa(text, rules_for(self.language).for_espeak)
         return outside_ipa(text, with_arabic_vowels) if self.language == "ar" else text

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from melbook.text.markup import BRIDGE, Skip, leave_out
 
-_PAGE_NUMBER = re.compile(r"(?:[^a-z\d]{2,60} )?(?:[-–—\[] ?|[Pp]age )?(\d{1,4})(?: ?[-–—\]]| of \d+| [^a-z\d]{2,60})?")
+_PAGE_NUMBER = re.compile(r"(?:\D{2,60} |[-–—\[] ?)?(\d{1,4})(?: ?[-–—\]]| OF \d+| \D{2,60})?")
 _LONGEST_TITLE = 80
 _TIME = r"(?:\d+:)?\d\d:\d\d[,.]\d{1,3}"
 _CUE = rf"^(?:.+\n)?[ \t]*{_TIME} *--> *{_TIME}.*"
@@ -25,6 +25,13 @@ _STYLING = re.compile(rf"\{{\\[^{{}}]*\}}|</?(?:[cv]|lang|font)\b[^<>]*>|</?[biu
 
 def _is_unfinished(line: str) -> bool:
     return not re.search(r"[.!?:…。！？][\"'”’»)*_]*$", line.rstrip())
+
+
+def _page_number(line: str) -> int | None:
+    """The number of a line that has nothing else, or only a title in capitals."""
+    found = _PAGE_NUMBER.fullmatch(line.upper())
+    has_words = any(map(str.islower, re.sub(r"^[Pp]age | of \d+$", "", line)))
+    return int(found[1]) if found and not has_words and not re.match("CHAPTER|BOOK|PART|ACT|SCENE", line) else None
 
 
 def _bridged(lines: list[str], emptied: set[int]) -> str:
@@ -57,16 +64,19 @@ def without_furniture(text: str, skip: Skip) -> str:
     lines = text.split("\n")
     filled = [index for index, line in enumerate(lines) if line.strip()]
     rows = [lines[index].strip() for index in filled]
-    numbers = {
-        row: int(found[1])
+    numbers = [
+        (row, value)
         for row, index in enumerate(filled)
-        if (found := _PAGE_NUMBER.fullmatch(rows[row])) and not re.match(r"(?i)chapter|book|part|act|scene", rows[row])
+        if (value := _page_number(rows[row])) is not None
         if not all(each.strip() and "\f" not in each for each in lines[max(0, index - 1) : index + 2])
+    ]
+    pages = {  # a chapter's number may come between those of two pages
+        row
+        for place, (row, value) in enumerate(numbers)
+        if any(abs(other - value) == 1 for _, other in numbers[max(0, place - 2) : place + 3])
     }
-    values = set(numbers.values())
-    pages = {row for row, value in numbers.items() if values & {value - 1, value + 1}}
     beside = {row + step for row in pages for step in (-1, 1)}.intersection(range(len(rows))) - pages
-    counts = Counter(rows[row] for row in beside if len(rows[row]) <= _LONGEST_TITLE)
+    counts = Counter(rows[row] for row in beside if len(rows[row]) <= _LONGEST_TITLE and _is_unfinished(rows[row]))
     titles = {row for row in beside if counts[rows[row]] > 1}
     body = [row for row in range(len(rows)) if row not in pages and row not in titles]
     if not any(b - a > 1 and _is_unfinished(rows[a]) and rows[b][0].islower() for a, b in pairwise(body)):

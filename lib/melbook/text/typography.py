@@ -13,6 +13,8 @@ FOOTNOTE_MARK = re.compile(
     rf"|(?<={_LETTER}{{2}})(?<![cdkm]m|[дксм]м|ft|yd|mi|mc|πr|.x)(?<!\d in))[{RAISED}]+(?:[,–-][{RAISED}]+)*"
     r"|(?<=\S)[†‡]"
 )
+# A link between notes looks like IPA, but has neither its letters nor a space after the brackets.
+WIKI_LINK = re.compile(r"(!?)\[\[(?![^\[\]\n]*[ɐ-˿θðŋ])(?! )(?:[^\[\]|\n]*\|)?([^\[\]|\n]+)\]\](?!\()")
 _EMPHASIS = re.compile(r"(?<![\w*])\*+(?=[^\s*])|(?<=[^\s*])\*+(?![\w*])")
 _BROKEN_WORD = re.compile(rf"(?<!{_LETTER})({_LETTER}+)[-‐][^\S\n]*\n\s*(?=({_LETTER}+))")
 MARKER = re.compile(r"\s*(?:[-*–•◦▪‣]|(\d{1,2})[.)]|\(?([a-z])\))\s+(?=\S)", re.ASCII)

@@ -15,8 +15,8 @@ from melbook.text.typography import MARKER, RAISED, with_pauses, without_marks
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "−": "-", "⁄": "/", "\u00ad": ""})
 _NUMERIC = re.compile(r"[\d&%+=@×÷°<>]|\w/")  # without these, a text needs no rule for numbers
 _INTERJECTIONS = {
-    "ss*h+": "ʃː", "m+-?hm+": "əmhˈʌm", "hm|hmmm+": "hˈʌm", "mm+": "ˈʌm", "hm+ph": "hˈʌmf", "brr+": "bˈɜː",
-    "grr+": "ɡˈɜː", "pff+t?": "pft", "zzz+": "zː", "aa+h+": "ˈɑː", "aww+": "ˈɔː", "eww+": "ˈiːuː", "ooo+h+": "ˈuː",
+    "ss*h+": "ʃʃ", "m+-?hm+": "əmhˈʌm", "hm|hmmm+": "hˈʌm", "mm+": "əmm", "hm+ph": "hˈʌmf", "brr+": "bˈɜː",
+    "grr+": "ɡˈɜː", "pff+t?": "pft", "zzz+": "zz", "aa+h+": "ˈɑː", "aww+": "ˈɔː", "eww+": "ˈiːuː", "ooo+h+": "ˈuː",
 }  # fmt: skip
 _INTERJECTION = re.compile(rf"(?i)(?<![\w'.-])(?!(?-i:SSH|ssh|MM|HM)\b)(?:({')|('.join(_INTERJECTIONS)}))(?![\w'-])")
 _STAMMER = re.compile(
