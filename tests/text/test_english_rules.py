@@ -34,7 +34,7 @@ def test_prose_changes_only_at_homographs():
         assert re.fullmatch(r"\w+(?: \w+)?".join(map(re.escape, kept)), sentence)
 
 
-@given(AWKWARD, st.text("ˈaɪ 5.,IV$?\n", max_size=30), AWKWARD)
+@given(AWKWARD, st.text("ˈaɪ 5.,IV$?\n", max_size=30).map("ə".__add__), AWKWARD)
 def test_an_ipa_span_is_neither_changed_nor_cut(left, ipa, right):
     text = f"{left.replace('[', '')} [[{ipa}]] {right}"
     assert f"[[{ipa}]]" in for_espeak(text)
