@@ -81,7 +81,7 @@ def test_a_finished_run_stays_as_it_is_and_start_run_opens_the_next(kernel):
 def test_mistakes_and_refusals_change_neither_the_status_nor_the_notebook(kernel):
     kernel.run(*range(TRAIN + 1))
     (folder,) = runs()
-    assert "NameError" in kernel.execute("typo")
+    assert "NameError" in kernel.execute("run.file('a.txt'), typo")
     assert "finished training" in kernel.cell(TRAIN)
     assert "finished training" in kernel.execute("model = Model()\nrun.next_stage('training')")
     assert "finished result" in kernel.execute("run.file('voice.txt').write_text('new')")

@@ -54,7 +54,7 @@ class Session:
         shell.events.register("pre_run_cell", self._begin)
         shell.events.register("post_run_cell", self._end)
         sys.addaudithook(self._guard_files)
-        atexit.register(lambda: self.run and self.run.leave())
+        atexit.register(lambda: self.run.leave() if self.run else None)
 
     def start(self, name: str, namespace: MutableMapping[str, Any], out: PathLike | None) -> Run:
         run = LiveRun(self, name, namespace, out)
@@ -223,6 +223,8 @@ class LiveRun(Run):
         if before | given != before:
             super().record(**metrics)
             self._is_report_due |= self._is_sealed
+            if now := self._transcript.now:
+                now.has_recorded = True
 
     def next_stage(self, name: str, *, parts: Collection[object] = (), setup: object = None) -> Stage:
         self._check()
@@ -249,7 +251,7 @@ class LiveRun(Run):
 
     def finish(self) -> dict[str, Any]:
         self._check()
-        own = {stage.name for stage in self._stages_of_cell if (stage.read_entry() or {}).get("finished")}
+        own = {stage.name for stage in self._stages_of_cell if (entry := stage.read_entry()) and entry["finished"]}
         if any(not each.is_over and name not in own for name, each in self._trainings.items()):
             warn("A training's cell did not reach its end, so these results are not final. Run it again to carry on.")
         elif self._status() != "completed":
@@ -262,9 +264,9 @@ class LiveRun(Run):
         stages, self._stages_of_cell, self._stage_names = self._stages_of_cell, [], []
         earlier = self._transcript.earlier(cell)
         is_again = earlier is not None and not earlier.failed and earlier not in self._outdated
+        has_left_result = not is_again and (cell.has_recorded or any(map(Path.exists, cell.files)))
         cell.failed, cell.files = bool(error), cell.files | (earlier.files if earlier else set())
-        has_left_something = stages or (cell.used_run and not is_again and not isinstance(error, Refusal))
-        if not error or has_left_something or self._session.is_batch:
+        if not error or stages or has_left_result or self._session.is_batch:
             self._transcript.keep(cell)
         was_changed, self._changed = self._changed, self._change()
         has_made_something = assigned - self.parameters.declared.keys() and not isinstance(error, Refusal)

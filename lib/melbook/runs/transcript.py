@@ -26,6 +26,7 @@ class Cell:
     outputs: list[dict[str, Any]] = field(default_factory=list)
     failed: bool = False
     used_run: bool = False
+    has_recorded: bool = False
     files: set[Path] = field(default_factory=set)
     """The paths that it got from `run.file` before they existed."""
 
@@ -136,11 +137,11 @@ def as_notebook(
         elif cell is setting[0] and not tagged:
             entries.append((place, own))
     reached = max((place for cell, place in places.items() if cell.used_run), default=-1)
-    for index, cell in enumerate(saved):
-        if cell["cell_type"] == "markdown" and not (whole and _has_code(saved[max(places.values()) + 1 : index])):
-            entries.append((index, v4.new_markdown_cell(cell_source(cell), attachments=cell.get("attachments", {}))))
-        elif _has_code([cell]) and not whole and index > reached and index not in (*places.values(), *tagged):
-            entries.append((index, v4.new_code_cell(cell_source(cell))))
+    for index, each in enumerate(saved):
+        if each["cell_type"] == "markdown" and not (whole and _has_code(saved[max(places.values()) + 1 : index])):
+            entries.append((index, v4.new_markdown_cell(cell_source(each), attachments=each.get("attachments", {}))))
+        elif _has_code([each]) and not whole and index > reached and index not in (*places.values(), *tagged):
+            entries.append((index, v4.new_code_cell(cell_source(each))))
     kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
     made = [cell for _, cell in sorted(entries, key=lambda entry: entry[0])]
     return v4.new_notebook(cells=made, metadata={"kernelspec": kernel, "language_info": {"name": "python"}})
