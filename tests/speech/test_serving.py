@@ -197,7 +197,7 @@ def test_a_port_that_is_taken_is_named(server, voices, capsys):
 
 
 def test_phrases_are_kept_in_a_text_file(server):
-    Path("phrases.txt").write_text("Café?\r\n\r\nNo.", "utf-16")
+    Path("phrases.txt").write_text("Café? \r\n\r\nNo.", "utf-16")
     for method, phrase in (("POST", "Yes,\nplease."), ("POST", "Café?"), ("DELETE", "No.")):
         listed = requests.request(method, f"{server.url}/phrases", json={"phrase": phrase}, timeout=60).json()
     assert listed["phrases"] == Path("phrases.txt").read_text("utf-8").splitlines() == ["Café?", "Yes, please."]

@@ -118,17 +118,18 @@ class Voice:
 
     def _encode(self, text: str | Iterable[str]) -> Iterator[tuple[str, Tokens]]:
         """Each sentence with its tokens. One that has nothing to say has no ids, and it is an error if all are so."""
-        tokenizer, errors, is_silent = self.model.spec.tokenizer, [], True
+        tokenizer, is_silent = self.model.spec.tokenizer, True
+        refusal: MelbookError | None = None
         for sentence in stream_sentences(text, tokenizer.language):
             if not tokenizer.front_end.reads_ipa and INLINE_IPA.search(sentence):
                 warn("Only eSpeak voices read [[ ipa ]], so this one takes it for plain text. Respell the word.")
             try:
                 tokens, is_silent = tokenizer.encode(sentence), False
             except MelbookError as error:
-                tokens, errors = Tokens((), (), tuple(_signs(sentence))), errors or [error]
+                tokens, refusal = Tokens((), (), tuple(_signs(sentence))), refusal or error
             yield sentence, tokens
         if is_silent:
-            raise errors[0] if errors else MelbookError("The text is empty: there is nothing to say.")
+            raise refusal or MelbookError("The text is empty: there is nothing to say.")
 
     def _read_sentences(self, text: str) -> tuple[list[tuple[str, Tokens]], tuple[str, ...]]:
         sentences = list(self._encode(text))

@@ -107,7 +107,8 @@ class _Phrases(_Handler):
     """They are kept in a text file, one to a line, so that every browser sees the same ones."""
 
     def _read(self) -> list[str]:
-        return [line for line in read_text(self.phrases).split("\n") if line.strip()] if self.phrases.exists() else []
+        lines = read_text(self.phrases).split("\n") if self.phrases.exists() else []
+        return [" ".join(line.split()) for line in lines if line.strip()]
 
     def get(self) -> None:
         self.finish({"phrases": self._read()})
