@@ -19,6 +19,7 @@ from melbook.files.commands import command_line
 from melbook.files.writing import write_text
 from melbook.runs import signals
 from melbook.speech import Voice
+from melbook.text import espeak
 from melbook.training import run_in_processes
 
 
@@ -81,6 +82,20 @@ def test_a_child_is_asked_to_stop_with_ctrl_break_and_not_killed(monkeypatch):
     with signals.catching_stop_signals() as received:
         signals.ask_to_stop(SimpleNamespace(send_signal=signal.raise_signal))
     assert received == [signal.SIGUSR1]
+
+
+def test_espeak_gets_a_path_in_ascii_or_the_user_is_told(monkeypatch):
+    short_names = {r"C:\Zoë": r"C:\ZO~1", r"D:\Zoë": r"D:\Zoë"}  # a disk may keep no short names
+
+    def short_name(path, buffer, size):
+        buffer.value = short_names[path]
+        return len(buffer.value)
+
+    monkeypatch.setattr("melbook.text.espeak.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("ctypes.windll", mock.Mock(**{"kernel32.GetShortPathNameW": short_name}), raising=False)
+    assert [espeak._data_folder(each) for each in (r"C:\Zoe", r"C:\Zoë")] == [r"C:\Zoe", r"C:\ZO~1"]
+    with pytest.raises(MelbookError, match="outside ASCII"):
+        espeak._data_folder(r"D:\Zoë")
 
 
 def test_several_processes_are_refused_with_a_remedy():

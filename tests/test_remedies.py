@@ -39,23 +39,33 @@ CALLS_THAT_REACH = {
     "recording/": "read_prompts order_prompts show_recorder",
     "speech/evaluate/unseen.py": "unseen_clips",
     "speech/evaluate/verdict.py": "plain_verdict",
+    "speech/migrations.py": "unseen_clips",
     "speech/train/base": "load_base",
     "text/language_check.py": "prepare_corpus audit_corpus",
     "training/launch.py": "fit:processes= run_in_processes",
 }
 """For each file that says "set NAME": the functions that lead there, some only when called with the text after `:`."""
 
-ONLY_ONCE_SET = {("speech/train/bases.py", "mel"), ("text/tokenizer.py", "text_mode")}
+ONLY_ONCE_SET = {
+    ("speech/train/building.py", "base"),
+    ("speech/train/building.py", "mel"),
+    ("text/tokenizer.py", "text_mode"),
+}
 """Advice that only someone who has set the parameter can get, like any message that begins "NAME is"."""
 
 KEYWORDS_BELONG_TO = {
+    "anime/stylizing_files.py": "stylize",
     "checkpoint/loading.py": "load_checkpoint",
     "corpus/speech_corpus.py": "prepare_corpus",
+    "runs/run.py": "make_voice",
     "speech/models/": "prepare_corpus",
     "speech/train/batches.py": "prepare_corpus",
     "training/learning_rate.py": "set_learning_rate",
 }
 """The files whose `name=` advice only a programmer can meet, and the function that each one means."""
+
+FLAGS_BELONG_TO = {"media/playback.py": "speak", "speech/serving/": "serve"}
+"""The files that only one command leads to, and that command."""
 
 
 def sentences_in(node):
@@ -90,13 +100,14 @@ def flags_of(words):
 
 
 def test_a_flag_comes_with_the_command_that_has_it():
-    advised = [(text, flag) for _, text in MESSAGES for flag in re.findall(r"(?<!\S)--[a-z][a-z-]+", text)]
+    advised = [(file, text, flag) for file, text in MESSAGES for flag in re.findall(r"(?<!\S)--[a-z][a-z-]+", text)]
     wrong = [
-        text
-        for text, flag in advised
-        if not any(flag in flags_of(words) for words in re.findall(r"melbook ([a-z -]+)", text))
+        (file, text)
+        for file, text, flag in advised
+        if flag not in flags_of(look_up(FLAGS_BELONG_TO, file))
+        and not any(flag in flags_of(words) for words in re.findall(r"melbook ([a-z -]+)", text))
     ]
-    assert advised and wrong == []
+    assert advised and not wrong, "\n".join(map(str, wrong))
 
 
 def test_a_keyword_comes_with_the_function_that_has_it():
@@ -109,7 +120,7 @@ def test_a_keyword_comes_with_the_function_that_has_it():
             checked += 1
             if not any(keyword in inspect.signature(function).parameters for function in named):
                 wrong.append((file, text))
-    assert checked and wrong == []
+    assert checked and not wrong, "\n".join(map(str, wrong))
 
 
 @cache
