@@ -91,6 +91,11 @@ def open_notebook(page, lab, name):
     page.locator("#jp-main-statusbar").get_by_text("| Idle").wait_for(timeout=PATIENCE)
 
 
+def run_all(page, lab, name):
+    open_notebook(page, lab, name)
+    choose(page, "Run", "Run All Cells$")
+
+
 def wait_for_output(page, text):
     page.locator(".jp-OutputArea").get_by_text(text).first.wait_for(timeout=PATIENCE)
 
@@ -151,8 +156,7 @@ def test_sliders_work_in_jupyterlab_and_strangers_are_kept_out(lab, page):
     with pytest.raises(urllib.error.HTTPError, match="403"):
         urllib.request.urlopen(f"{lab[0]}/api/contents")
 
-    open_notebook(page, lab, "02_spectrograms.ipynb")
-    choose(page, "Run", "Run All Cells$")
+    run_all(page, lab, "02_spectrograms.ipynb")
     wait_until(lambda: list(Path("course/runs").glob("*/report.html")), seconds=PATIENCE / 1000)
     page.locator(".widget-output img").wait_for(timeout=PATIENCE)
     assert page.locator(".widget-slider").count() == 3
