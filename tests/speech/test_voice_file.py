@@ -140,14 +140,12 @@ def test_small_files_that_ask_for_gigabytes_are_refused(name):
 
 
 def test_averaged_and_converted_voices_still_speak():
-    class Bare(DurationModel):
-        def __init__(self, spec):
-            super().__init__(spec, DurationOptions(width=8))
-            self.options = None
-
-    voice = Voice(Bare(VoiceSpec(pitch=True)))
+    without_options = OWN_MODEL.replace("options or Settings()", "None").replace("self.options.repeats", "2")
+    Path("mine.py").write_text(without_options)
+    bare = runpy.run_path("mine.py")["Mine"]
+    voice = Voice(bare(VoiceSpec()))
     average_checkpoints([voice.save("a.safetensors"), voice.save("b.safetensors")], "mean.safetensors")
     convert_checkpoint("a.safetensors", "copy.safetensors")
     for name in ("mean", "copy"):
-        again = load_voice(f"{name}.safetensors", model_class=Bare)
+        again = load_voice(f"{name}.safetensors", model_class=bare)
         assert np.array_equal(*(each.speak("Hi.").audio.samples for each in (voice, again)))
