@@ -49,13 +49,13 @@ def _without_labels(lines: dict[int, str], path: Path) -> dict[int, str]:
     return {number: " ".join(line.split()) for number, line in lines.items()}
 
 
-def _cut_long_lines(lines: dict[int, str], path: Path) -> list[tuple[int, str]]:
+def _cut_long_lines(lines: dict[int, str], path: Path, language: str) -> list[tuple[int, str]]:
     if long := [number for number, line in lines.items() if len(line) > MAX_CHARACTERS]:
         warn(f"{path}: lines over {MAX_CHARACTERS} characters were cut into sentences (line {first_few(long)}).")
     return [
         (number, piece)
         for number, line in lines.items()
-        for piece in (split_sentences(line, max_characters=MAX_CHARACTERS) if len(line) > MAX_CHARACTERS else [line])
+        for piece in (split_sentences(line, language, max_characters=MAX_CHARACTERS) if number in long else [line])
     ]
 
 
@@ -86,7 +86,7 @@ def read_prompts(path: PathLike | None = None, *, language: str | None = None) -
     _note_wrapping(lines, path)
     prompts: dict[str, int] = {}
     wordless, repeated = [], []
-    for number, text in _cut_long_lines(lines, path):
+    for number, text in _cut_long_lines(lines, path, language):
         if not any(char.isalnum() for char in text):
             wordless.append(number)
         elif text in prompts:

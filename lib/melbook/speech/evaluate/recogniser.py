@@ -178,7 +178,7 @@ class Recogniser:
             self._pace = _TOKENS_A_SECOND.get(self._code or "", 14)
             self.longest_seconds = min(30.0, _MOST_TOKENS / self._pace)
         # Whisper's decoding is bound by reading the weights, which a batch does once.
-        self.batch_size = 4 if self.is_whisper else 1
+        self.batch_size = 8 if self.is_whisper else 1
 
     def _inputs(self, samples: np.ndarray) -> Tensor:
         samples = np.pad(samples, (0, max(0, self.sample_rate // 10 - len(samples))))
