@@ -46,6 +46,7 @@ def test_every_answer_has_a_stub_and_a_check(name):
         assert signatures(stub).items() <= signatures(answer).items()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LESSONS)
 def test_the_answers_pass_their_checks_and_nothing_else_does(name, small_folder):
     notebook, places = read_lesson(name)

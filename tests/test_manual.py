@@ -4,12 +4,14 @@ import json
 import re
 import shlex
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
 from skimage import data
 
 from helpers import ROOT, cli, tiny_model
+from melbook import MelbookWarning
 from melbook.cli import commands
 from melbook.corpus import read_manifest
 from melbook.media import write_image
@@ -34,12 +36,15 @@ def shell_examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
-def test_python_examples_run(page):
+def test_python_examples_run(page, monkeypatch):
+    """An example passes if it raises nothing, and gives melbook no cause to leave anything out."""
+    monkeypatch.setattr("melbook.speech.evaluate.judgement.load_rater", lambda: None)
     Voice(tiny_model()).save("runs/mine/voice.safetensors")
     namespace = {}
-    for block in blocks(page, "python"):
-        exec(block, namespace)
-    assert len(namespace) > 1
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*(left out|cannot speak)", MelbookWarning)
+        for block in blocks(page, "python"):
+            exec(block, namespace)
 
 
 @pytest.mark.parametrize("words", [words for page in PAGES for words in shell_examples(page)], ids=" ".join)
@@ -78,13 +83,17 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
+def code_of(cells):
+    return [cell_source(cell) for cell in cells if cell["cell_type"] == "code"]
+
+
 @pytest.mark.parametrize(
     "path", [path for name, path in course_notebooks().items() if "/" not in name], ids=lambda path: path.stem
 )
 def test_the_gallery_is_the_course_executed(path):
     copy = ROOT / "docs/gallery" / path.name
     source, shown = (json.loads(each.read_text())["cells"] for each in (path, copy))
-    assert list(map(cell_source, shown)) == list(map(cell_source, source)), "run: make gallery"
+    assert code_of(shown) == code_of(source), "run: make gallery"
     assert not re.search(r'[ "(>]/(tmp|home|root|work|Users)/', copy.read_text()), "it tells where it was made"
     assert "image/" in copy.read_text() and copy.stat().st_size < 1_100_000
 

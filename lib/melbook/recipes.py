@@ -47,6 +47,7 @@ def make_voice(
     encoding: str = "auto",
     sentences: PathLike | None = None,
     recogniser: str | None = RECOGNISER,
+    name: str = "",
     out: PathLike | None = None,
 ) -> Voice:
     """Make a voice from recordings of one person. Its `judgement` says how good it is.
@@ -56,10 +57,11 @@ def make_voice(
     - `language` is an eSpeak code, by default the base's. `lexicon` is a file of your own pronunciations.
     - `base`, `minutes`, `steps`, `seed` and `device` are as for `train_voice`, and `sentences` and `recogniser` as for
       `judge`.
+    - `name` is the voice's name in Piper, by default that of its folder.
     - `out` is the run folder, by default a new one under `runs/`. It gets `voice.safetensors`, `piper/`, and in
       `clean.jsonl` the clips that the voice was made from. After a stop, the same call carries on there.
     """
-    with new_run("make_voice", out, {name: value for name, value in locals().items() if name != "out"}) as run:
+    with new_run("make_voice", out, {key: value for key, value in locals().items() if key != "out"}) as run:
         start = load_base(base, run=run)
         language = language or start.language
         choose_device(device)  # these two now, so that a mistake does not wait for the cutting
@@ -68,13 +70,13 @@ def make_voice(
         budget: dict[str, Any] = {"minutes": minutes, "steps": steps, "seed": seed, "device": device}
 
         clips = find_clips(recording, text, language=language, folder=run.folder, **reading)
-        audit = audit_corpus(clips)
+        audit = audit_corpus(clips, lexicon=lexicon)
         audit.write(run.folder)
         corpus = prepare_corpus(audit, lexicon=lexicon)
         voice = train_voice(corpus, base=start, sentences=sentences, run=run, **budget)
         voice.judgement = judge(voice, sentences=sentences, recogniser=recogniser)
 
-        for caution in keep_results(run, voice, voice.judgement, audit):
+        for caution in keep_results(run, voice, voice.judgement, audit, name):
             warn(caution)
     return voice
 
@@ -145,7 +147,7 @@ def train_voice(
     return voice
 
 
-def keep_results(run: Run, voice: TrainedVoice, judgement: Judgement, audit: Audit) -> list[str]:
+def keep_results(run: Run, voice: TrainedVoice, judgement: Judgement, audit: Audit, name: str = "") -> list[str]:
     """Write the measures, the samples, `clean.jsonl` and the copy for Piper, and return the cautions to show."""
     trained, kept_back = voice.sets.train, len(voice.sets.test) + len(voice.sets.validation or ())
     write_manifest(run.folder / "clean.jsonl", [clip.record for clip in trained.clips])
@@ -158,7 +160,7 @@ def keep_results(run: Run, voice: TrainedVoice, judgement: Judgement, audit: Aud
     if kept_back:
         cautions.append(f"{counted(kept_back, 'clip was', 'clips were')} kept out of training, to judge the voice by.")
     try:
-        export_piper(voice, run.folder / "piper/voice.onnx")
+        export_piper(voice, run.folder / "piper", name=name or run.folder.name)
     except MelbookError as error:  # as with an older base; the voice itself is still good
         cautions.append(str(error))
     return cautions

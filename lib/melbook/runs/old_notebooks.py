@@ -12,6 +12,10 @@ _REWRITES = [
     (r"(?<![.\w])split_sets\(", "_released.split_sets("),
     (r"\b(\w+)\.build_model\(([^,]+), (\w+)", r"build_model(\2, \3, base=\1"),
     (r"(?m)^( *)(\w+), (\w+) = (find_clips\(.*\))$", r"\1\2 = \4\n\1\3 = \2.summary()"),
+    (r"(?m)^audit = (audit_corpus\(clips, speech=True.*\))$", r"audit = _released.audited(RUN, \1)"),
+    (r"_, (\w+), _ = (\w+)\._encode\((.*)\)", r"\1, _ = \2._predict(\2.encode(\3))"),
+    (r"(?m)^(from melbook\.cutting import .+), splice_take$", r"\1\nsplice_take = _released.tool('splice_take')"),
+    (r"(?m)^(from melbook\.audit import .+), plant_faults$", r"\1\nplant_faults = _released.tool('plant_faults')"),
 ]
 _SPLIT_OF_VERSION_1 = (r"(?m)^(\w+, \w+ = )(.+)\.split\((\w*)\)$", r"\1_released.split(\2, \3)")
 

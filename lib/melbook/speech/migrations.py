@@ -3,6 +3,11 @@
 `runs/old_notebooks.py` points a stopped run's cells here, so that it finds the data and the network that it began with.
 """
 
+import csv
+import io
+import sys
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +21,8 @@ from melbook.corpus.sets import Sets
 from melbook.corpus.speech_corpus import SpeechCorpus
 from melbook.errors import MelbookError, missing
 from melbook.features.mel import MelSettings
+from melbook.files.places import bundled
+from melbook.files.reading import read_text
 from melbook.files.writing import PathLike
 from melbook.runs.run import Run
 from melbook.speech.train.bases import Base
@@ -38,8 +45,9 @@ def prepare_corpus(
     version: int, run: Run | None, base: Base | None, source: Any = None, *, text_mode: str = "phonemes", **options: Any
 ) -> SpeechCorpus:
     """With no language, text was read with CMUdict. There was no pitch, and the rate was 16 kHz or the base's."""
-    if version == 1 and isinstance(source, str | Path):
-        source = corpus.read_manifest(source, revision=1)
+    if isinstance(source, str | Path):
+        listing = {name: options[name] for name in ("layout", "columns", "encoding") if options.get(name)}
+        source = corpus.read_manifest(source, revision=version, **listing)
     if base:
         options["language"] = options.get("language") or base.model.spec.tokenizer.language or None
         if base.name != "bundled" and options.get("sample_rate", "auto") == "auto":
@@ -49,6 +57,21 @@ def prepare_corpus(
         text_mode = "cmudict" if text_mode == "phonemes" and not options.get("language") else text_mode
     prepared = corpus.prepare_corpus(source, text_mode=text_mode, **options | _begun_with(run))  # type: ignore[arg-type]
     return suited_to_base(prepared, base) if base else prepared
+
+
+def audited(version: int, run: Run | None, audit: Any) -> Any:
+    """Today's audit finds more, but a run that has begun keeps the clips that it had."""
+    if run is None or not (rejects := run.folder / "rejects.csv").exists():
+        return audit
+    known = {(row["id"], row["kind"]) for row in csv.DictReader(io.StringIO(read_text(rejects)))}
+    findings = tuple(each for each in audit.findings if (audit.records[each.index].id, each.kind) in known)
+    return replace(audit, findings=findings, refusal=None)
+
+
+def tool(name: str) -> Any:
+    """A maker of test data, which has moved from the library to beside the benchmarks."""
+    sys.path.append(str(bundled("notebooks/benchmarks")))
+    return getattr(import_module({"splice_take": "spliced_takes", "plant_faults": "planted_faults"}[name]), name)
 
 
 def split(speech: SpeechCorpus, held_out: int = 40) -> tuple[SpeechCorpus, SpeechCorpus]:
