@@ -49,11 +49,13 @@ CALLS_THAT_REACH = {
 ONLY_ONCE_SET = {
     ("speech/train/building.py", "base"),
     ("speech/train/building.py", "mel"),
+    ("speech/widgets.py", "recording"),
     ("text/tokenizer.py", "text_mode"),
 }
 """Advice that only someone who has set the parameter can get, like any message that begins "NAME is"."""
 
 KEYWORDS_BELONG_TO = {
+    "alignment/": "align_corpus",
     "anime/stylizing_files.py": "stylize",
     "checkpoint/loading.py": "load_checkpoint",
     "corpus/speech_corpus.py": "prepare_corpus",
@@ -64,7 +66,7 @@ KEYWORDS_BELONG_TO = {
 }
 """The files whose `name=` advice only a programmer can meet, and the function that each one means."""
 
-FLAGS_BELONG_TO = {"media/playback.py": "speak", "speech/serving/": "serve"}
+FLAGS_BELONG_TO = {"alignment/": "align", "media/playback.py": "speak", "speech/serving/": "serve"}
 """The files that only one command leads to, and that command."""
 
 
@@ -96,7 +98,7 @@ def flags_of(words):
     command = commands
     for word in words.split():
         command = command.commands.get(word, command) if isinstance(command, click.Group) else command
-    return {flag for parameter in command.params for flag in parameter.opts}
+    return {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
 
 
 def test_a_flag_comes_with_the_command_that_has_it():
@@ -127,7 +129,11 @@ def test_a_keyword_comes_with_the_function_that_has_it():
 def calls_in(name):
     code = "\n".join(cell_source(cell) for cell in NOTEBOOKS[name].content["cells"] if cell["cell_type"] == "code")
     calls = [node for node in ast.walk(ast.parse(re.sub(r"(?m)^[%!].*", "", code))) if isinstance(node, ast.Call)]
-    return [(ast.unparse(node.func), ast.unparse(node)) for node in calls]
+    return [
+        (ast.unparse(node.func), ast.unparse(node))
+        for node in calls
+        if not ast.unparse(node).endswith("(demo_corpus())")
+    ]
 
 
 def makes_call(notebook, call):

@@ -106,10 +106,10 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _seconds_to(response: requests.Response, header: str) -> float:
+def _seconds_to(headers: Mapping[str, str], header: str) -> float:
     """From now, by the server's clock, to the date in a header. It is 0 where either cannot be read."""
     with suppress(ValueError, TypeError, OverflowError):
-        then, now = (parsedate_to_datetime(response.headers.get(name, "")) for name in (header, "Date"))
+        then, now = (parsedate_to_datetime(headers.get(name, "")) for name in (header, "Date"))
         return (then - now).total_seconds()
     return 0.0
 
@@ -118,7 +118,7 @@ def _validator(response: requests.Response) -> str:
     """What vouches for the very same bytes (RFC 9110, 8.8.1), or '' if there is nothing."""
     if tag := response.headers.get("ETag"):
         return "" if tag.startswith("W/") else tag
-    is_settled = _seconds_to(response, "Last-Modified") <= -1  # or it could change again within that second
+    is_settled = _seconds_to(response.headers, "Last-Modified") <= -1  # or it could change again within that second
     return response.headers["Last-Modified"] if is_settled else ""
 
 
@@ -160,12 +160,12 @@ def _update_with_retries(url: str, target: Path, partial: Path, progress: bool) 
         try:
             return _update(url, target, partial, progress)
         except requests.RequestException as error:
-            cause, status, response = _cause(error, _TIMEOUT), _status(error), error.response
+            cause, status, headers = _cause(error, _TIMEOUT), _status(error), getattr(error.response, "headers", {})
         is_refused = 400 <= status < 500 and status not in (408, 429)
         if target.exists() and not (is_refused and target.with_name(".version").exists()):  # or the user put it there
             return warn(f"{name} cannot be checked for changes: {cause}. The copy at {target} is used.")
-        asked = "0" if response is None else response.headers.get("Retry-After", "0")
-        wait = float(asked) if asked.isdecimal() else _seconds_to(response, "Retry-After")
+        asked = headers.get("Retry-After", "0")
+        wait = float(asked) if asked.isdecimal() else _seconds_to(headers, "Retry-After")
         failures, most = (0, _size(partial)) if _size(partial) > most else (failures + 1, most)
         if wait > _LONGEST_WAIT:
             cause += f", and asks to be tried again in {wait / 60:.0f} minutes"

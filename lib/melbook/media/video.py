@@ -32,7 +32,7 @@ def _side_data(frame: Any, track: Any) -> dict[str, bytes]:
 
     if "png" not in track.codec_context.name:  # PyAV frees the name of a PNG's profile twice, and crashes
         with suppress(ValueError):  # a kind that is newer than PyAV
-            found = SideDataContainer(frame)
+            found = SideDataContainer(frame)  # type: ignore[call-arg]
             return {kind: bytes(found[kind]) for kind in ("ICC_PROFILE", "DISPLAYMATRIX") if kind in found}
     return {}
 
