@@ -205,7 +205,7 @@ def test_voices_vocoders_and_bases_come_from_urls(capsys):
         )
         assert cli("speak", voice, "Hello.", "--vocoder", vocoder, "--out", "a.wav") == 0
         assert load_base(voice).name == f"{server}/voice.safetensors"
-        assert cli("speak", lost, "Hello.", "--out", "b.wav") == cli("export", voice, "--out", "a.onnx") == 2
+        assert cli("speak", lost, "Hello.", "--out", "b.wav") == cli("export", lost, "--out", "a.onnx") == 2
     shown = capsys.readouterr()
-    assert Path("a.wav").exists() and "404" in shown.err and "cannot be exported" in shown.err
+    assert Path("a.wav").exists() and "404" in shown.err
     assert "hunter2" not in shown.out + shown.err

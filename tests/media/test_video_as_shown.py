@@ -95,6 +95,15 @@ def test_what_transparency_hides_stays_hidden():
     assert (read_frames("a.mov", 1) == 255).all()
 
 
+def test_webms_layer_of_transparency_is_a_note():
+    with av.open("a.webm", "w") as container:
+        track = container.add_stream("libvpx-vp9", rate=10, width=16, height=16, pix_fmt="yuva420p")
+        frame = av.VideoFrame.from_ndarray(np.zeros((16, 16, 4), np.uint8), format="rgba")
+        container.mux([*track.encode(frame), *track.encode()])
+    with pytest.warns(MelbookWarning, match="transparency"):
+        read_frames("a.webm", 1)
+
+
 def test_subtitles_are_kept_where_the_format_holds_them():
     Path("a.srt").write_text("1\n00:00:00,100 --> 00:00:00,300\nHello\n")
     with av.open(write_video("a.mkv", 4, sound=None)) as video, av.open("a.srt") as text, av.open("b.mkv", "w") as both:

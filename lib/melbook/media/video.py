@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from melbook.errors import MelbookError, check_positive
+from melbook.errors import MelbookError, check_positive, warn
 from melbook.files.sources import Source, open_source, source_name
 from melbook.media.colour_profiles import is_hdr_or_wide, tagged_to_srgb, to_srgb
 from melbook.media.ffmpeg import declared_seconds, open_container, seeks_exactly
@@ -23,6 +23,8 @@ def picture_track(container: Any, name: str) -> Any:
         raise MelbookError(f"{name} has no video track.")
     if tracks[0].width * tracks[0].height > MAX_PIXELS:
         raise MelbookError(f"{name} has frames over the limit of {MAX_PIXELS:,} pixels.")
+    if "1" in (tracks[0].metadata.get("alpha_mode"), tracks[0].metadata.get("ALPHA_MODE")):
+        warn(f"{name} may have transparency, which is not read, so whatever it hides will show.")
     return tracks[0]
 
 
