@@ -19,6 +19,7 @@ from melbook.speech.models.aligner import STATES, AlignAhead, Aligner, state_dur
 from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
+from melbook.speech.models.phrasing import punctuate
 from melbook.speech.models.speaker_traits import SpeakerStyles, SpeakerTraits
 from melbook.training.trainable import Objective
 
@@ -94,6 +95,8 @@ class Prosody(NamedTuple):
     """The frames that each state lasts, `(batch, tokens * STATES)`."""
     tune: Tensor
     """The pitch of each frame, on the scale of `to_units`: `(batch, frames)`, for the longest sentence's frames."""
+    voiced: Tensor | None = None
+    """The least voicing of each frame, from 0 to 1, where that is not to be left to the model."""
 
 
 def frame_states(durations: Tensor) -> tuple[Tensor, Tensor]:
@@ -294,11 +297,14 @@ class DurationModel(SpeechModel[DurationOptions]):
         durations = self._whole_frames(log_durations, text.tokens, text.mask, speed)
         paths, mask = frame_states(durations)
         tune = glide(state_tune.gather(1, paths), mask)
-        return Prosody(durations, self.tune_range(tune, mask) if self.spec.pitch else tune)
+        if not self.spec.pitch:
+            return Prosody(durations, tune)
+        tune, tokenizer, rate = self.tune_range(tune, mask), self.spec.tokenizer, self.spec.mel.frame_rate
+        return Prosody(durations, *punctuate(tune, mask, paths // STATES, text.tokens, tokenizer, rate))
 
     def render(self, text: Encoded, prosody: Prosody) -> Frames:
         """Paint the frames of `text`, said with `prosody`."""
-        (paths, mask), (durations, tune) = frame_states(prosody.durations), prosody
+        (paths, mask), (durations, tune, voiced) = frame_states(prosody.durations), prosody
         attention = (paths[..., None] // STATES == torch.arange(text.tokens.shape[1], device=paths.device)).float()
         decoded, lengths = self._decode(text, durations, paths, tune, mask), durations.sum(dim=1)
         if not self.spec.pitch:
@@ -312,7 +318,8 @@ class DurationModel(SpeechModel[DurationOptions]):
             mels = torch.where(self.traits.recorded_bands(text.speakers), mels, self.mel_mean)
         if self.traits is not None:
             mels = mels + self.traits.colours[text.speakers, None]
-        return Frames(mels, lengths, attention, torch.stack([hertz, logits.sigmoid()], dim=-1))
+        voicing = logits.sigmoid() if voiced is None else torch.maximum(logits.sigmoid(), voiced)
+        return Frames(mels, lengths, attention, torch.stack([hertz, voicing], dim=-1))
 
     def infer(self, tokens: Tensor, mask: Tensor, speakers: Tensor, speed: Tensor) -> Frames:
         text = self.encode(tokens, mask, speakers)
