@@ -94,6 +94,13 @@ def test_mistakes_and_refusals_change_neither_the_status_nor_the_notebook(kernel
     assert (folder / "report.html").read_text().count("read 2") == 1
 
 
+def test_what_a_trainings_cell_wrote_is_kept_however_it_found_the_path(kernel):
+    kernel.edit("stage = run", "(run.folder / 'split.txt').write_text(str(data))\nstage = run")
+    kernel.run(*range(TRAIN + 1))
+    kernel.execute("data.append(9)")
+    assert AGAIN in kernel.cell(TRAIN) and (runs()[0] / "split.txt").read_text() == "[0, 1]"
+
+
 def test_nothing_is_recorded_of_a_model_or_data_from_another_time(kernel):
     kernel.run(*range(TRAIN + 1), MODEL)
     assert "model no longer holds the model that was trained" in kernel.cell(JUDGE)

@@ -45,6 +45,7 @@ class Session:
         self.shell, self.transcript = shell, Transcript(shell)
         self.run: LiveRun | None = None
         self.finished: set[str] = set()
+        self.written: set[str] = set()  # by the cell that is running
         self._depth, self._variables = 1, dict(shell.user_ns)
         # Under plain papermill nobody can mend a cell, so there an error is the end of the run.
         request = (getattr(shell, "parent_header", None) or {}).get("content", {})
@@ -74,13 +75,16 @@ class Session:
         """Python tells of each file that is opened or renamed, whichever library does it."""
         is_written = event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)
         path = details[0] if is_written else details[1] if event == "os.rename" else None
-        if isinstance(path, str | Path) and os.path.realpath(path) in self.finished and Path(path).exists():
-            raise Refusal(f"{path} is a finished result, and stays as it is.")
+        if isinstance(path, str | Path):
+            if (real := os.path.realpath(path)) in self.finished and Path(path).exists():
+                raise Refusal(f"{path} is a finished result, and stays as it is.")
+            self.written.add(real)
 
     def _begin(self, info: Any) -> None:
         self._depth += 1  # a magic such as %%capture runs a cell within a cell
         if self._depth == 1:
             self.transcript.now, self._variables = Cell(info.raw_cell, info.cell_id), dict(self.shell.user_ns)
+            self.written.clear()
 
     def _end(self, result: Any) -> None:
         self._depth = max(0, self._depth - 1)
@@ -311,7 +315,8 @@ class LiveRun(Run):
         if not error:
             for stage in stages:
                 self._trainings[stage.name].is_over = True
-            self._session.finished.update(map(os.path.realpath, cell.files))
+            saved = self._session.written.intersection(map(os.path.realpath, record.result_files(self._folder)))
+            self._session.finished.update(saved, map(os.path.realpath, cell.files))
             for name, value in self._session.shell.user_ns.items():
                 held = (value, *getattr(value, "__dict__", {}).values())
                 if name[0] != "_" and any(id(each) in self._parts for each in held):
