@@ -7,7 +7,7 @@ import torch
 
 from helpers import ROOT, write_notebook
 from melbook import MelbookError
-from melbook.runs import Run, read_record, repeat_run, resume_run
+from melbook.runs import Run, read_history, read_record, repeat_run, resume_run
 from melbook.runs.notebooks import cell_source, code_digests, read_notebook
 from melbook.runs.record import create_run, update_record
 from melbook.runs.run import new_run
@@ -22,7 +22,7 @@ def test_stages_share_a_folder_and_keep_to_their_own_rows_and_entries():
         first.log(step=step), second.log(step=step), run.log(note=step)
     first.rewind(1)
     assert first.history() == [{"stage": "training", "step": 1}]
-    assert len(second.history()) == 2 and len(run.history()) == 5
+    assert len(second.history()) == 2 and len(read_history("run")) == 5
 
     entry = {"finished": False, "device": "cpu", "threads": 1, "data": "x", "precision": "float32"}
     first.write_entry(entry)
@@ -64,7 +64,7 @@ def test_a_functions_run_carries_on_after_a_stop_and_is_then_left_alone():
     assert read_record("o")["status"] == "interrupted"
     ended = guess("o")
     assert (ended["status"], ended["metrics"]) == ("completed", guess(None)["metrics"])
-    assert [row["step"] for row in Run("o").history()] == [3, 6]
+    assert [row["step"] for row in read_history("o")] == [3, 6]
     with pytest.raises(MelbookError, match="finished result"):
         guess("o")
     assert read_record("o") == ended

@@ -167,6 +167,13 @@ def test_a_copy_that_ran_in_papermill_is_not_taken_for_the_bundled_notebook(caps
 
 
 @pytest.mark.slow
+def test_a_notebooks_progress_bar_reaches_the_terminal(capsys):
+    cell = "from melbook.plot import Live\nbar = Live()\nfor n in (1, 4): bar.progress(n / 4, f'step {n}')"
+    run_notebook(write_notebook("bar.ipynb", "n: int = 1", cell))
+    assert " 25% step 1\n100% step 4\n" in capsys.readouterr().err
+
+
+@pytest.mark.slow
 def test_a_run_does_not_fail_when_its_outputs_arrive_late(monkeypatch):
     monkeypatch.setattr("melbook.runs.execution.Terminal.write", lambda self, text: time.sleep(0.7 * ("line" in text)))
     folder = run_notebook(write_notebook("chatty.ipynb", "n: int = 10", "for _ in range(n): print('line', flush=True)"))

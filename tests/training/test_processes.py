@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -72,8 +73,8 @@ def test_what_cannot_be_sent_is_refused_clearly(small_corpus):
 
 
 @pytest.mark.slow
-def test_two_ranks_gather_in_memory_and_through_files():
-    Path(".out.json.stale").mkdir(), Path(".out.json.stale/1").write_text("old"), Path("out.json").write_text("[9]")
+def test_two_ranks_gather_in_memory_and_into_a_file():
+    Path("out.json").write_text("[9]")
 
     def work(_):
         own = [{"item": np.int64(index), "value": torch.tensor(index / 2)} for index in shard(5)]
@@ -82,6 +83,22 @@ def test_two_ranks_gather_in_memory_and_through_files():
 
     assert [each["item"] for each in run_in_processes(work, processes=2, device="cpu")] == list(range(5))
     assert json.loads(Path("out.json").read_text()) == [{"item": index, "value": index / 2} for index in range(5)]
+
+
+@pytest.mark.slow
+def test_no_rank_outlives_the_program_that_started_it():
+    program = """
+import os, pathlib, time
+from melbook.training import run_in_processes
+run_in_processes(lambda _: (pathlib.Path(f"rank-{os.getpid()}").touch(), time.sleep(200)), processes=2, device="cpu")
+"""
+    with subprocess.Popen([sys.executable, "-c", program]) as owner:
+        try:
+            wait_until(lambda: len(list(Path().glob("rank-*"))) == 2)
+            ranks = [psutil.Process(int(path.name.removeprefix("rank-"))) for path in Path().glob("rank-*")]
+        finally:
+            owner.kill()
+    assert not psutil.wait_procs(ranks, timeout=60)[1]
 
 
 @pytest.mark.slow

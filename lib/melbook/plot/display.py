@@ -128,8 +128,8 @@ class Live:
     def __init__(self) -> None:
         self._id: str | None = None
 
-    def _replace(self, bundle: dict[str, str]) -> None:
-        handle = publish(bundle, self._id or True, update=self._id is not None)
+    def _replace(self, bundle: dict[str, str], metadata: Any = None) -> None:
+        handle = publish(bundle, self._id or True, update=self._id is not None, metadata=metadata)
         self._id = self._id or (handle and handle.display_id)
 
     def show(self, figure: Figure | Axes, save_to: PathLike | None = None, *, photo: bool = False) -> None:
@@ -138,4 +138,5 @@ class Live:
 
     def progress(self, share: float, text: str) -> None:
         """Replace the output with a progress bar that is filled to `share`, from 0 to 1, and has `text` beside it."""
-        self._replace(html_bundle(f'<progress value="{share:.3f}" style="width:20em"></progress> {escape(text)}', text))
+        bar = f'<progress value="{share:.3f}" style="width:20em"></progress> {escape(text)}'
+        self._replace(html_bundle(bar, text), {"melbook_progress": float(share)})  # which `melbook run` draws too

@@ -8,9 +8,9 @@ import tempfile
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import nbformat
 import zmq
@@ -26,7 +26,6 @@ from melbook.runs import record
 from melbook.runs.credentials import shareable, shareable_text
 from melbook.runs.notebooks import Notebook, cell_source, has_tag, is_answer
 from melbook.runs.parameters import as_source
-from melbook.runs.record import METRICS_LOG, describe_progress, parse_log
 from melbook.runs.signals import own_process_group
 
 _SECONDS_BETWEEN_LINES = 10  # when the output is a file or a pipe, where a bar cannot redraw
@@ -34,22 +33,14 @@ _CONTROL_CODES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b\x0c\x0e-\x1f]
 
 
 class Terminal:
-    """Follows the metrics log, so that the kernel need not print and the saved notebook stays small."""
+    """Shows what the kernel prints, and the progress bars that it displays."""
 
-    def __init__(self, folder: Path, quiet: bool, parameters: dict[str, Any] | None = None) -> None:
-        self._log, self._quiet, self._parameters = folder / METRICS_LOG, quiet, parameters or {}
-        self._size = self._log.stat().st_size if self._log.exists() else 0
+    def __init__(self, quiet: bool, parameters: dict[str, Any]) -> None:
+        self._quiet, self._parameters = quiet, parameters
         self._bar: tqdm[Any] | None = None
         self._last_line = -float("inf")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.refresh()
-        self._close_bar()
-
-    def _close_bar(self) -> None:
+    def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
@@ -63,29 +54,17 @@ class Terminal:
         with suppress(OSError):
             sys.stderr.flush()
 
-    def refresh(self) -> None:
-        size = self._log.stat().st_size if self._log.exists() else 0
-        if self._quiet or size == self._size:
-            return
-        self._size = size
-        with self._log.open("rb") as log:
-            log.seek(max(0, size - 4096))
-            rows = [row for row in parse_log(log.read()) if isinstance(row, dict) and "progress" in row]
-        if rows and {"stage", "step", "seconds", "loss"} <= set(rows[-1]):
-            self._show(rows[-1])
-
-    def _show(self, row: dict[str, Any]) -> None:
-        done = row["progress"] >= 1
-        if sys.stderr.isatty():
+    def progress(self, share: float, text: str) -> None:
+        if sys.stderr.isatty() and not self._quiet:
             if self._bar is None:
                 self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}% |{bar}| {desc}", dynamic_ncols=True)
-            self._bar.n = row["progress"]
-            self._bar.set_description_str(f"{row['stage']}: {describe_progress(row)}")
-            if done:
-                self._close_bar()
-        elif done or time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._bar.n = share
+            self._bar.set_description_str(shareable_text(_CONTROL_CODES.sub("", text), self._parameters))
+            if share >= 1:
+                self.close()
+        elif share >= 1 or time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            self.write(f"{row['stage']} {row['progress']:4.0%}: {describe_progress(row)}\n")
+            self.write(f"{share:4.0%} {text}\n")
 
 
 class _ThisPython(KernelSpecManager):
@@ -120,8 +99,10 @@ class _Progress(NotebookExecutionManager):
 
 
 class _Client(PapermillNotebookClient):
-    def process_message(self, *arguments: Any, **named: Any) -> Any:
-        output = super().process_message(*arguments, **named)
+    def process_message(self, message: Any, *rest: Any, **named: Any) -> Any:
+        output, content = super().process_message(message, *rest, **named), message["content"]
+        if (share := content.get("metadata", {}).get("melbook_progress")) is not None:
+            self.stdout_file.progress(share, content["data"]["text/plain"])
         # nbclient answers a widget on the socket where it awaits the cell's reply. That can swallow the reply's
         # wake-up call, and the run would hang (jupyter/nbclient#312). Asking for the socket's events renews the call.
         self.kc.shell_channel.socket.get(zmq.EVENTS)
@@ -182,7 +163,7 @@ def _signal_kernel(manager: AsyncKernelManager, *, kill: bool) -> None:
 def _watch(
     job: Future[Any], manager: AsyncKernelManager, progress: _Progress, terminal: Terminal, received: list[int]
 ) -> None:
-    """Show progress until the job ends. One stop signal asks the kernel to save; a third kills it."""
+    """Wait for the job to end. One stop signal asks the kernel to save; a third kills it."""
     answered = 0
     while not wait([job], timeout=0.2).done:
         if len(received) > answered:
@@ -192,7 +173,6 @@ def _watch(
                 _signal_kernel(manager, kill=answered > 2)
             if is_first:
                 terminal.write("Stopping and saving. Press Ctrl-C twice more to quit at once.\n")
-        terminal.refresh()
 
 
 def execute(notebook: Notebook, given: dict[str, Any], folder: Path, stop_signals: list[int], *, quiet: bool) -> None:
@@ -203,7 +183,7 @@ def execute(notebook: Notebook, given: dict[str, Any], folder: Path, stop_signal
     with (
         explaining_full_disk(),
         tempfile.TemporaryDirectory() as sockets,
-        Terminal(folder, quiet, defaults | given) as terminal,
+        closing(Terminal(quiet, defaults | given)) as terminal,
         ThreadPoolExecutor(1) as pool,
     ):
         # Sockets in a private folder: parallel runs cannot race for ports, and other users cannot connect.

@@ -39,11 +39,11 @@ def split_values(text: str) -> list[str]:
     return [re.sub(r'^"([^"]*)"$', r"\1", value.strip()) for value in values]
 
 
-def _plain(node: yaml.Node, path: PathLike, depth: int = 0, *, as_papermill: bool = False) -> Any:
+def _plain(node: yaml.Node, path: PathLike, depth: int = 0) -> Any:
     """Values stay text for the notebook's types to convert, so `no` and `007` are not changed behind the user's back.
 
-    Inside a parameter that is itself a mapping there are no declared types, and JSON's are used. `as_papermill` adds
-    YAML's other spellings there, such as `no` and `.5`, but not those that make `007` octal and `1:30` a number.
+    Inside a parameter that is itself a mapping there are no declared types. JSON's are used, with YAML's other
+    spellings, such as `no` and `.5`, but not those that make `007` octal and `1:30` a number.
     """
     if isinstance(node, yaml.MappingNode):
         entries = {}
@@ -53,14 +53,14 @@ def _plain(node: yaml.Node, path: PathLike, depth: int = 0, *, as_papermill: boo
                 raise MelbookError(f"{place}: {name} is given twice.")
             if name.count(".") > MAX_NESTING:
                 raise MelbookError(f"{place}: nesting past {MAX_NESTING} levels is not read.")
-            entries[name] = _plain(value, path, depth + 1 + name.count("."), as_papermill=as_papermill)
+            entries[name] = _plain(value, path, depth + 1 + name.count("."))
         return entries
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(value, path, depth, as_papermill=as_papermill) for value in node.value]
+        return [_plain(value, path, depth) for value in node.value]
     if depth > 2 and getattr(node, "style", None) is None:
         with suppress(ValueError):
             return json.loads(node.value.lower())
-        if as_papermill and node.tag.endswith((":bool", ":int", ":float")) and not _SURPRISING.search(node.value):
+        if node.tag.endswith((":bool", ":int", ":float")) and not _SURPRISING.search(node.value):
             with suppress(ValueError, LookupError):  # a tag that its value does not fit, as in: !!int many
                 return yaml.constructor.SafeConstructor().construct_object(node)
     return None if node.tag.endswith(":null") else node.value
@@ -109,11 +109,6 @@ def read_sweep_file(path: PathLike) -> dict[str, Any]:
     return {"notebook": None, "parameters": {}} | sections | {"grid": listed}
 
 
-def is_sweep_file(path: PathLike) -> bool:
-    root = _compose(path)
-    return isinstance(root, yaml.MappingNode) and any(key.value in _SECTIONS for key, _ in root.value)
-
-
 def read_parameter_files(paths: Iterable[PathLike], flags: Mapping[str, Any]) -> dict[str, Any]:
     """The lines of `name: value` in YAML files, as papermill takes them. A later file wins, and `flags` over all."""
     values: dict[str, Any] = {}
@@ -121,8 +116,8 @@ def read_parameter_files(paths: Iterable[PathLike], flags: Mapping[str, Any]) ->
         root = _compose(path)
         if not isinstance(root, yaml.MappingNode):
             raise MelbookError(f"{path} must hold lines such as steps: 100, with a space after each colon.")
-        read = _plain(root, path, depth=1, as_papermill=True)
-        if "notebook" in read and "grid" in read:
-            raise MelbookError(f"{path} describes a sweep. Give it to melbook sweep.")
+        read = _plain(root, path, depth=1)
+        if isinstance(read.get("grid"), dict) and read.keys() <= set(_SECTIONS):
+            raise MelbookError(f"{path} describes a sweep. Give it without -f, as in: melbook sweep {path} --out DIR")
         values = not_overridden(values, read) | read
     return not_overridden(values, flags) | dict(flags)

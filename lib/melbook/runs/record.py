@@ -176,19 +176,10 @@ def append_log(folder: Path, row: dict[str, Any]) -> None:
         log.write(json.dumps(as_stored(row)) + "\n")
 
 
-def describe_progress(row: dict[str, Any]) -> str:
-    minutes, seconds = divmod(round(row["seconds"]), 60)
-    return f"step {row['step']}, loss {float(row['loss']):.3f}, {minutes}:{seconds:02d} elapsed"
-
-
 def read_log(folder: Path) -> list[dict[str, Any]]:
-    return parse_log((folder / METRICS_LOG).read_bytes())
-
-
-def parse_log(content: bytes) -> list[dict[str, Any]]:
-    """Rows of a metrics log. The line that a kill cut short is passed over."""
+    """Rows of the metrics log. The line that a kill cut short is passed over."""
     rows = []
-    for line in content.splitlines():
+    for line in (folder / METRICS_LOG).read_bytes().splitlines():
         with suppress(ValueError):
             rows.append(json.loads(line))
     return rows

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from filelock import BaseFileLock
 
@@ -19,18 +19,6 @@ from melbook.runs import record
 
 if TYPE_CHECKING:
     from melbook.runs.live import Session
-
-
-class StageEntry(TypedDict):
-    """What `run.json` holds for a stage. `data` is the batches' fingerprint; `steps` and `plan` come at the end."""
-
-    finished: bool
-    device: str
-    threads: int
-    data: str
-    precision: str
-    steps: NotRequired[int]
-    plan: NotRequired[list[list[int]]]
 
 
 @dataclass(frozen=True)
@@ -57,15 +45,15 @@ class Stage:
         kept = (row for row in record.read_log(self.folder) if row.get("stage") != self.name or row["step"] <= step)
         write_text(self.folder / record.METRICS_LOG, "".join(json.dumps(row) + "\n" for row in kept))
 
-    def read_entry(self) -> StageEntry | None:
+    def read_entry(self) -> dict[str, Any] | None:
         """Return what `run.json` records of this training, or None if it has not begun."""
         return record.read_record(self.folder)["training"].get(self.name)
 
-    def write_entry(self, entry: StageEntry) -> None:
+    def write_entry(self, entry: dict[str, Any]) -> None:
         stages = record.read_record(self.folder)["training"] | {self.name: entry}
         record.update_record(self.folder, training=stages, device=entry["device"])
 
-    def replayed_entry(self) -> StageEntry | None:
+    def replayed_entry(self) -> dict[str, Any] | None:
         """The same stage's entry in the run that this one repeats, if it repeats one."""
         return record.read_record(self.folder).get("replay", {}).get(self.name)
 
@@ -86,11 +74,6 @@ class Run:
     def folder(self) -> Path:
         """The run folder, as an absolute path."""
         return self._folder
-
-    @property
-    def program_version(self) -> int:
-        """The format version that was current when the run's notebook first ran. A resume or a repeat keeps it."""
-        return int(record.read_record(self._folder)["program_version"])
 
     def file(self, name: str) -> Path:
         """Return the path of `name`, such as `figures/mel.png`, in the run folder, and make its parent folder."""
@@ -124,10 +107,6 @@ class Run:
     def log(self, **row: Any) -> None:
         """Append a row to `metrics.jsonl`."""
         record.append_log(self.folder, row)
-
-    def history(self) -> list[dict[str, Any]]:
-        """The rows of `metrics.jsonl`."""
-        return record.read_log(self._folder)
 
     def finish(self) -> dict[str, Any]:
         """Mark the run completed, and return its metrics. Under `melbook run`, the runner does the marking."""

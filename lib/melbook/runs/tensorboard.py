@@ -22,7 +22,7 @@ _FILES = "events.out.tfevents.*.melbook"
 class EventFile:
     """The next event file in `folder`. TensorBoard forgets what earlier ones hold from `first_step` on.
 
-    There is no thread or queue behind it: what is flushed can be read at once, and survives a kill.
+    There is no thread or queue behind it: what is added can be read at once, and survives a kill.
     """
 
     def __init__(self, folder: Path, first_step: int = 0) -> None:
@@ -46,8 +46,6 @@ class EventFile:
                 self._write(step, summary=summary.image(tag, value.clip(0, 1), dataformats="HW"))
             elif isinstance(value, int | float) and name != "step":
                 self._write(step, summary=summary.scalar(tag, value))
-
-    def flush(self) -> None:
         self._records.flush()
 
     def close(self) -> None:

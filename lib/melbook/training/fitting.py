@@ -15,7 +15,7 @@ from melbook.errors import MelbookError, check_positive, check_range, warn
 from melbook.files.writing import explaining_full_disk
 from melbook.plot.display import Live
 from melbook.runs import record
-from melbook.runs.run import Run, StageEntry
+from melbook.runs.run import Run
 from melbook.runs.signals import catching_stop_signals
 from melbook.training.budget import Budget
 from melbook.training.devices import choose_device, mixed_precision
@@ -62,7 +62,9 @@ class _Watcher:
         if self.kept:
             self._log(row)
         if row["progress"] >= 1 or time.monotonic() - self.shown_at > 1:
-            self.bar.progress(row["progress"], record.describe_progress(row))
+            minutes, seconds = divmod(round(row["seconds"]), 60)
+            text = f"{row['stage']}: step {self.step}, loss {float(row['loss']):.3f}, {minutes}:{seconds:02d} elapsed"
+            self.bar.progress(row["progress"], text)
             self.shown_at = time.monotonic()
         if self.next_look <= row["progress"] < 1:
             # Closer together at the start, where most changes.
@@ -80,7 +82,6 @@ class _Watcher:
             before = max((each["step"] for each in stage.history() if each["step"] < self.step), default=0)
             self.events = EventFile(stage.folder / "tensorboard" / stage.name, first_step=before + 1)
         self.events.add(stage.name, self.step, row)
-        self.events.flush()
 
     def look(self, *, last: bool = False) -> None:
         if self.on_progress is None:
@@ -92,7 +93,6 @@ class _Watcher:
             if self.events and hasattr(self.on_progress, "samples") and (last or self.looks % _LOOKS_PER_SAMPLE == 0):
                 random_state = capture_random_state()
                 self.events.add(self.job.stage.name, self.step, self.on_progress.samples())
-                self.events.flush()
                 restore_random_state(random_state)
 
     def close(self) -> None:
@@ -168,10 +168,8 @@ def fit(
         budget = Budget(replayed["plan"]) if replayed else Budget.of(steps, minutes, model.most_steps)
         job = Job(model, batches, budget, stage, seed, chosen, threads, deterministic, compile, checkpoint_seconds)
         precision = str(mixed_precision(chosen, model.bfloat16_on_cpu) or torch.float32).removeprefix("torch.")
-        entry = StageEntry(
-            finished=False, device=str(chosen), threads=threads, data=batches.fingerprint, precision=precision
-        )
-        stage.write_entry(entry)
+        entry = {"device": str(chosen), "threads": threads, "data": batches.fingerprint, "precision": precision}
+        stage.write_entry({"finished": False, **entry})
 
         watcher = _Watcher(job, on_progress, cluster.is_shared, is_kept)
         scratch.callback(watcher.close)
@@ -184,7 +182,7 @@ def fit(
         assert final is not None
         load_model(model.to(chosen).eval(), final.weights, final.metadata)
         done, extras = final.metadata["step"], final.extras
-        stage.write_entry({**entry, "finished": True, "steps": done, "plan": extras["budget"]["plan"]})
+        stage.write_entry({"finished": True, **entry, "steps": done, "plan": extras["budget"]["plan"]})
         watcher.look(last=True)
         throughput = extras["amount"] / extras["seconds"]
         return Training(done, final.metadata["epoch"], extras["seconds"], throughput, stage.history())

@@ -1,7 +1,5 @@
 """Divide work among ranks, and merge what they find. With no process group, each function does the obvious."""
 
-import secrets
-import shutil
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -10,8 +8,6 @@ from typing import Any
 from torch import Tensor, distributed
 
 from melbook.checkpoint.conversion import write_torch
-from melbook.checkpoint.native import write_native
-from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.stored import map_leaves
 from melbook.errors import MelbookError
 from melbook.files.writing import PathLike, write_json
@@ -89,23 +85,12 @@ def gather(results: Results, *, total: int | None = None, indices: Sequence[int]
 def gather_to_file(
     results: Results, path: PathLike, *, total: int | None = None, indices: Sequence[int] | None = None
 ) -> Any:
-    """Do what `gather` does, and also write the result to `path`, a `.json`, `.pt` or `.pth` file.
-
-    The ranks exchange their results through files, so they must all see the same folder.
-    """
-    path, (rank, size) = Path(path), _place()
+    """Do what `gather` does, and have the first rank write the result to `path`, a `.json`, `.pt` or `.pth` file."""
+    path = Path(path)
     if path.suffix not in (".json", ".pt", ".pth"):
         raise MelbookError(f"{path} must end in .json, .pt or .pth.")
-    # A fresh name for each call, so that no file of an earlier run can be taken for one of these.
-    folder = path.with_name(f".{path.name}.{_from_all(secrets.token_hex(8))[0]}")
-    try:
-        write_native(folder / str(rank), "checkpoint", {}, _part(results, indices))
-        _from_all(None)
-        merged = _merge([read_checkpoint(folder / str(each)).metadata for each in range(size)], total)
-        if rank == 0:
-            (write_json if path.suffix == ".json" else write_torch)(path, merged)
-        _from_all(None)
-    finally:
-        if rank == 0:
-            shutil.rmtree(folder, ignore_errors=True)
+    merged = gather(results, total=total, indices=indices)
+    if _place()[0] == 0:
+        (write_json if path.suffix == ".json" else write_torch)(path, merged)
+    _from_all(None)  # so that every rank can read the file once this returns
     return merged

@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -11,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 
 import cloudpickle
@@ -96,10 +96,10 @@ def _launch(
             raise MelbookError(
                 f"The model or its data cannot be sent to other processes ({error}). Set processes to 1."
             ) from error
-        command = [*cluster.command(), "-m", "melbook.training.worker", name, device.type, str(os.getpid())]
-        with (folder / "output").open("wb") as output:
-            process = subprocess.Popen(
-                command, stdout=output, stderr=output, env=cluster.environment(), start_new_session=True
+        command = [*cluster.command(), "-m", "melbook.training.worker", name, device.type]
+        with (folder / "output").open("wb") as output:  # the ranks end when their stdin closes
+            process = Popen(
+                command, stdin=PIPE, stdout=output, stderr=output, env=cluster.environment(), start_new_session=True
             )
         try:
             while process.poll() is None:
@@ -109,7 +109,7 @@ def _launch(
                 time.sleep(0.2)
         finally:
             process.terminate()
-            process.wait()
+            process.communicate()
         poll()
         if stop_signals or (folder / "interrupted").exists():
             raise KeyboardInterrupt

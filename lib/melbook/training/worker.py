@@ -1,39 +1,32 @@
-"""What torchrun starts on each rank: `python -m melbook.training.worker FOLDER DEVICE OWNER_PID`."""
+"""What torchrun starts on each rank: `python -m melbook.training.worker FOLDER DEVICE`."""
 
 import os
+import select
 import signal
 import sys
 import threading
-import time
 from pathlib import Path
 
 import cloudpickle
-import psutil
 import torch
 from torch import distributed
 
 from melbook.errors import MelbookError
 
 
-def _follow_owner(folder: Path, owner: psutil.Process) -> None:
-    """Pass on a request to stop, and never outlive the notebook that asked for the work."""
+def _follow_owner(folder: Path) -> None:
+    """Pass on a request to stop, and never outlive the notebook that asked for the work, whose end closes stdin."""
     asked = False
-    while True:
-        try:
-            if not owner.is_running() or owner.status() == psutil.STATUS_ZOMBIE:
-                break
-        except psutil.NoSuchProcess:
-            break
+    while not select.select([sys.stdin], [], [], 0.2)[0]:
         if not asked and (folder / "stop").exists():
             asked = True
             signal.raise_signal(signal.SIGINT)
-        time.sleep(0.2)
     os._exit(1)
 
 
-def main(folder: Path, device_type: str, owner: int) -> None:
+def main(folder: Path, device_type: str) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=_follow_owner, args=(folder, psutil.Process(owner)), daemon=True).start()
+    threading.Thread(target=_follow_owner, args=(folder,), daemon=True).start()
     local_rank = int(os.environ["LOCAL_RANK"])
     device = torch.device("cuda", local_rank) if device_type == "cuda" else torch.device("cpu")
     try:
@@ -55,4 +48,4 @@ def main(folder: Path, device_type: str, owner: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
+    main(Path(sys.argv[1]), sys.argv[2])
