@@ -31,7 +31,7 @@ def chosen(recording=None):
 
 def test_a_choice_outlasts_the_parameters_cell_but_never_overrules_it(shown, small_folder):
     shutil.copytree(small_folder, "clips"), Path("no sound").mkdir()
-    namespace = chosen()
+    choose_recording(namespace := {})  # before the parameters cell has run
     _, recordings, scripts, look_again = shown[0].children
     for name in ("Talk.M4A", "talk.txt", "._Talk.M4A", "runs/cut/clips.jsonl"):
         Path(name).parent.mkdir(parents=True, exist_ok=True), Path(name).touch()
@@ -44,6 +44,13 @@ def test_a_choice_outlasts_the_parameters_cell_but_never_overrules_it(shown, sma
     assert "Talk" not in repr(shown[-1])
     Path("talk.txt").unlink()
     assert chosen()["text"] is None
+
+
+def test_the_notebooks_own_folder_is_no_recording(shown, monkeypatch):
+    Path("notebooks/clips").mkdir(parents=True), Path("notebooks/clips/a.wav").touch()
+    monkeypatch.setattr(widgets.kernel, "notebook_path", lambda _: Path("notebooks/mine.ipynb").absolute())
+    chosen()
+    assert [label for label, path in shown[0].children[1].options if path] == ["notebooks/clips"]
 
 
 def test_with_nobody_there_they_do_nothing(shown, monkeypatch):
@@ -93,6 +100,7 @@ def test_in_jupyterlab_a_file_is_chosen_and_a_voice_is_heard_and_downloaded(lab,
         return Path(download.value.path())
 
     assert read_audio(download("Download the reading")).seconds > seconds
+    assert not list(Path("course/deeper").glob("*.mp3"))  # the next voice would replace it, or be offered it to learn
     assert download("Download the voice").read_bytes() in [p.read_bytes() for p in Path().glob("course/runs/*/voice.*")]
     names = zipfile.ZipFile(download("Download it for Piper")).namelist()
     assert names == ["en_US-ann-medium.onnx", "en_US-ann-medium.onnx.json", "tokens.txt"]

@@ -54,21 +54,22 @@ def _files(notebook: Path | None, suffixes: Collection[str]) -> list[Path]:
 def _recordings(notebook: Path | None) -> list[Path]:
     """Audio and video files, folders of clips, and what `cut_recording` has made."""
 
-    def holds_audio(folder: Path) -> bool:
+    def holds_clips(folder: Path) -> bool:
         inside = islice(chain(folder.glob("*"), folder.glob("*/*"), folder.glob("*/*/*")), _FILES_LOOKED_AT)
-        return any(path.suffix.lower() in AUDIO_SUFFIXES for path in inside)
+        is_ours = folder.name == "runs" or (notebook and notebook.parent == folder)
+        return not is_ours and any(path.suffix.lower() in AUDIO_SUFFIXES for path in inside)
 
-    folders = [path for path in _near(notebook) if path.is_dir() and path.name != "runs" and holds_audio(path)]
+    folders = filter(holds_clips, _near(notebook))
     return [*_files(notebook, AUDIO_SUFFIXES | VIDEO_SUFFIXES), *folders, *_near(notebook, ["runs/*/clips.jsonl"])]
 
 
-def _offer(menu: ipywidgets.Dropdown, paths: list[Path], nothing: str, chosen: Path | None) -> None:
+def _offer(menu: ipywidgets.Dropdown, paths: list[Path], nothing: str, chosen: PathLike | None) -> None:
     """Fill a menu, with the newest file first. What is chosen stays so, wherever it lies."""
     newest = sorted(paths, key=lambda path: -path.stat().st_mtime)
-    listed = dict.fromkeys([chosen, *newest] if chosen else newest)
+    listed = dict.fromkeys([Path(chosen), *newest] if chosen else newest)
     names = (str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path) for path in listed)
     menu.options = [(nothing, ""), *zip(names, listed, strict=True)]
-    menu.value = chosen or ""
+    menu.value = Path(chosen) if chosen else ""
 
 
 def choose_recording(namespace: MutableMapping[str, Any]) -> None:
@@ -79,6 +80,7 @@ def choose_recording(namespace: MutableMapping[str, Any]) -> None:
     """
     if not has_a_reader():
         return
+    namespace.update({name: namespace.get(name) for name in ("recording", "text")})  # it may be the first cell to run
     notebook = kernel.notebook_path(namespace)
     if opened := kernel.open_notebook(notebook, namespace):
         kernel.move_to_server_root(opened)
@@ -97,10 +99,8 @@ def choose_recording(namespace: MutableMapping[str, Any]) -> None:
 
     def look() -> None:
         recording, text = namespace["recording"], namespace["text"]
-        _offer(
-            recordings, _recordings(notebook), "(none: try it with the bundled clips)", recording and Path(recording)
-        )
-        _offer(scripts, _files(notebook, _SCRIPTS), "(none, or the clips have their own)", text and Path(text))
+        _offer(recordings, _recordings(notebook), "(none: try it with the bundled clips)", recording)
+        _offer(scripts, _files(notebook, _SCRIPTS), "(none, or the clips have their own)", text)
 
     look()
     recordings.observe(keep, "value")
@@ -118,28 +118,23 @@ def _download_link(path: Path, label: str, name: str) -> str:
     return f'<p><a href="{address}" download="{escape(name)}" style="text-decoration:underline">{label}</a></p>'
 
 
-def _piper_archive(onnx: Path) -> Path:
-    """One file, beside the folder of the export, that holds its three."""
-    archive = onnx.parent.with_name(f"{onnx.stem}.zip")
-    if not archive.exists():
-        with atomic_path(archive) as partial, zipfile.ZipFile(partial, "w") as zipped:
-            for path in (onnx, Path(f"{onnx}.json"), onnx.with_name("tokens.txt")):
-                zipped.write(path, path.name)
-    return archive
-
-
 def _links(folder: Path) -> str:
-    links = [(folder / "voice.safetensors", "Download the voice", f"{folder.name}.safetensors")]
-    for archive in map(_piper_archive, folder.glob("piper/*.onnx")):
-        links.append((archive, "Download it for Piper and sherpa-onnx", archive.name))
-    return "".join(_download_link(*link) for link in links if link[0].exists())
+    """To the voice, and to an archive of its three files for Piper."""
+    links = _download_link(folder / "voice.safetensors", "Download the voice", f"{folder.name}.safetensors")
+    for onnx in folder.glob("piper/*.onnx"):
+        if not (archive := folder / f"{onnx.stem}.zip").exists():
+            with atomic_path(archive) as partial, zipfile.ZipFile(partial, "w") as zipped:
+                for path in (onnx, Path(f"{onnx}.json"), onnx.with_name("tokens.txt")):
+                    zipped.write(path, path.name)
+        links += _download_link(archive, "Download it for Piper and sherpa-onnx", archive.name)
+    return links
 
 
 def use_voice(voice: "Voice", folder: PathLike, namespace: MutableMapping[str, Any]) -> None:
     """Show a box to type in and hear, a way to have a document read, and links that download the voice.
 
-    `folder` is the voice's run folder, and `namespace` is `globals()`. A reading goes beside its document. Where nobody
-    is there to use the controls, as under `melbook run`, it does nothing.
+    `folder` is the voice's run folder, whose `readings/` gets each document's sound, and `namespace` is `globals()`.
+    Where nobody is there to use the controls, as under `melbook run`, it does nothing.
     """
     if not has_a_reader():
         return
@@ -162,10 +157,10 @@ def use_voice(voice: "Voice", folder: PathLike, namespace: MutableMapping[str, A
     def read_aloud() -> None:
         if not (document := documents.value):
             raise MelbookError("Choose a document first.")
-        out, link.value = document.with_name(f"{document.name} read aloud.mp3"), ""
+        out, link.value = Path(folder, "readings", f"{document.name}.mp3"), ""
         print(f"Reading {document.name}. A whole book takes about ten minutes.")
         speak_document(voice, document, out, speaker=speaker.value)
-        link.value = _download_link(out, "Download the reading", out.name)
+        link.value = _download_link(out, "Done. Download the reading", f"{document.stem}.mp3")
 
     def look() -> None:
         _offer(documents, _files(notebook, _DOCUMENTS), "(choose one)", documents.value)
