@@ -243,3 +243,5 @@ def test_the_size_and_language_of_the_corpus_decide_how_it_is_trained(records):
     is_frozen = [not model.prosody.norm.weight.requires_grad for model in (small, large, foreign)]
     assert is_frozen == [True, False, False]
     assert small.objectives()[1].first_step == 0 and small.aligner.updates < base.model.aligner.updates
+    assert same_weights(small.critic, base.model.critic) and not same_weights(large.critic, base.model.critic)
+    assert large.objectives()[1].first_step == 0

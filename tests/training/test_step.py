@@ -69,6 +69,16 @@ def test_a_clip_is_aligned_once_when_the_aligner_has_stopped_learning():
             prepare(collate([replace(examples[1], mel=examples[1].mel + 1)]))
 
 
+def test_a_critic_begins_again_when_its_lifetime_is_over():
+    model = tiny_model(critic_lifetime=2).train()
+    model.critic.layers[0].weight.data += 100
+    stepper, seen = Stepper(model, CPU, Ranks(), False), []
+    for step in range(300, 304):
+        stepper.step(random_batch(), 1.0, step)
+        seen.append((model.critic.updates.item(), model.critic.layers[0].weight.mean().item() > 50))
+    assert seen == [(1, True), (2, True), (1, False), (2, False)]
+
+
 @pytest.mark.parametrize("overflowing", ["decoder.blocks.0.conv.weight", "mel_head.bias"])
 def test_an_overflow_in_one_optimisers_gradients_skips_both(overflowing):
     model = tiny_model(width=48).train()

@@ -28,12 +28,12 @@ class Critic(HostBuffers):
     """
 
     updates: Tensor
-    is_inherited = False
-    """Whether it comes from a base, with a model that has already found the sounds."""
+    starts_at_once = False
+    """True beside a model from a base, which has already found the sounds."""
 
-    def __init__(self, weight: float) -> None:
+    def __init__(self, weight: float, lifetime: int = 0) -> None:
         super().__init__()
-        self.weight = weight
+        self.weight, self.lifetime = weight, lifetime
         self.layers = nn.Sequential(
             nn.Conv2d(2, 24, (3, 5), (1, 2), (1, 2)),
             nn.LeakyReLU(0.2),
@@ -47,6 +47,12 @@ class Critic(HostBuffers):
         )
         self.register_buffer("updates", torch.zeros(()))
         self._patches = torch.empty(0)  # from the model's turn, for the critic's own in the same step
+
+    def forget(self) -> None:
+        """Begin again. A critic that has come to win every time no longer shows the way, and the mels go blurred."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # the same in every process
+            self.load_state_dict(Critic(self.weight).state_dict())
 
     def forward(self, patches: Tensor) -> Tensor:
         """`(patches, frames, n_mels)` to a map of scores for each."""
@@ -71,6 +77,8 @@ class Critic(HostBuffers):
         return {"realism": weight * (self(made) - 1).square().mean()}
 
     def own_losses(self, batch: Batch) -> dict[str, Tensor]:
+        if self.lifetime and self.updates >= self.lifetime:
+            self.forget()
         self.updates += 1
         real, made = self(self._patches).chunk(2)
         return {"critic": self.weight * ((real - 1).square().mean() + made.square().mean())}
@@ -94,7 +102,7 @@ def objectives_with_critic(model: Trainable, critic: Critic) -> list[Objective]:
         "critic",
         betas=(0.5, 0.95),
         weight_decay=0.01,
-        first_step=0 if critic.is_inherited else _FIRST_STEP,
+        first_step=0 if critic.starts_at_once else _FIRST_STEP,
         losses=critic.own_losses,
     )
     return [own, rival] if critic.weight else [own]

@@ -54,6 +54,8 @@ class DurationOptions:
     """The weight of the loss on the change from frame to frame, which keeps the starts of sounds crisp."""
     critic_weight: float = 0.1
     """The weight of the critic's loss, in a model that predicts pitch. With 0 there is none, and mels are smoother."""
+    critic_lifetime: int = 0
+    """The steps after which the critic begins again, so that it cannot win for good in a long training. 0 is never."""
     speaker_traits: bool = False
     """Tell only the layers after the encoder who speaks. It suits many speakers, and a base for new ones."""
     speaker_styles: bool = False
@@ -145,7 +147,8 @@ class DurationModel(SpeechModel[DurationOptions]):
         self.register_buffer("is_pause", self.aligner.is_pause.clone(), persistent=False)
         if spec.pitch:
             self.places, self.tune_range = nn.Linear(PLACE_FEATURES, width), TuneRange()
-            self.pitch_head, self.critic = nn.Linear(width, _STRIDE * 2), Critic(options.critic_weight)
+            self.pitch_head = nn.Linear(width, _STRIDE * 2)
+            self.critic = Critic(options.critic_weight, options.critic_lifetime)
             self.mel_head.weight.data *= 0.3
             self.bfloat16_on_cpu = True
         if options.speaker_traits and not spec.pitch:

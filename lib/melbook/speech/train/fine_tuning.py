@@ -10,7 +10,6 @@ from melbook.speech.models.base import SpeechModel
 from melbook.speech.models.critic import Critic
 from melbook.speech.models.duration import DurationModel
 
-_SHORT_MINUTES = 20  # a model can learn a shorter corpus by heart within minutes
 _PASSES, _FEWEST_STEPS = 52, 60
 _RATE_AT_THREE_MINUTES, _HIGHEST_RATE = 1e-3, 2e-3
 _ALIGNER_BATCHES, _ALIGNER_FRAMES = 200, 4000  # nearly three hours, which is plenty for one Gaussian a state
@@ -28,13 +27,9 @@ def fit_aligner(model: DurationModel, corpus: SpeechCorpus) -> None:
     model.aligner.freeze()
 
 
-def _is_short(corpus: SpeechCorpus) -> bool:
-    return corpus.seconds < 60 * _SHORT_MINUTES
-
-
 def fine_tuning_options(base: SpeechModel, corpus: SpeechCorpus) -> dict[str, float]:
     """The options that differ from the base's own: more dropout, for a short corpus."""
-    is_needed = isinstance(base, DurationModel) and _is_short(corpus)
+    is_needed = isinstance(base, DurationModel) and corpus.is_short
     return {"encoder_dropout": 0.3, "decoder_dropout": 0.08} if is_needed else {}
 
 
@@ -47,8 +42,10 @@ def set_up_fine_tuning(model: SpeechModel, corpus: SpeechCorpus, *, keep_rate: b
         if isinstance(part, Aligner):
             part.thaw()
         elif isinstance(part, Critic):
-            part.is_inherited = bool(part.updates)
-    if _is_short(corpus):
+            part.starts_at_once = bool(part.updates)
+            if not corpus.is_short:  # on a short one, the base's critic knows more than a new one has time to learn
+                part.forget()
+    if corpus.is_short:
         model.most_steps = max(_FEWEST_STEPS, round(_PASSES * sum(corpus.lengths) / model.batch_frames))
         if isinstance(model, DurationModel) and same_language:
             # The base knows the language's rhythm better than a few minutes can tell. The head still learns the pace.
