@@ -1,5 +1,6 @@
-"""The recording notebook in JupyterLab, with a WAV file for a microphone."""
+"""The recorder and the review in JupyterLab, with a WAV file for a microphone."""
 
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from live_kernels import copy_with
 from melbook.corpus import read_manifest
 from melbook.recording import read_takes
 from test_browser import PATIENCE, lab, run_all  # noqa: F401 (lab is a fixture)
@@ -18,6 +20,16 @@ RATE = 44_100  # of Chromium's fake microphone
 NOTEBOOK, FOLDER = "17_record_voice.ipynb", Path("course/my_voice")
 # They sound alike, so they keep their order.
 PROMPTS = [f"Pay <b>$6</b> and $7 <img src=x> today{mark}" for mark in ".!?"]
+# The first widget of the session misses the two seconds that anywidget gives it to load.
+TOO_BUSY_AT_FIRST = """
+    const timeout = AbortSignal.timeout.bind(AbortSignal);
+    AbortSignal.timeout = (milliseconds) => {
+        if (milliseconds !== 2000 || sessionStorage.busy) return timeout(milliseconds);
+        sessionStorage.busy = window.wasTooBusy = true;
+        const signal = new EventTarget();
+        queueMicrotask(() => signal.dispatchEvent(new Event("abort")));
+        return signal;
+    };"""
 
 
 @pytest.fixture
@@ -72,8 +84,10 @@ def test_recording_in_jupyterlab(lab, page, source):  # noqa: F811
     notebook = Path("course", NOTEBOOK)
     before, after = notebook.read_text().split("prompts: Optional[Path] = None")
     notebook.write_text(f"{before}prompts: Optional[Path] = Path('prompts.txt'){after}")
+    page.add_init_script(TOO_BUSY_AT_FIRST)
     run_all(page, lab, NOTEBOOK)
     wait_for(page, "prompt", PROMPTS[0])
+    assert page.evaluate("window.wasTooBusy")
     wait_for(page, "status", "Not recorded yet")
     assert page.locator(".melbook-recorder :is(b, img)").count() == 0
 
@@ -91,6 +105,14 @@ def test_recording_in_jupyterlab(lab, page, source):  # noqa: F811
     record(page, "take_0002.wav")
     assert (FOLDER / ".set_aside/take_0001.wav").read_bytes() == first
 
+    page.keyboard.press("Space")
+    wait_for(page, "status", "Recording")
+    page.keyboard.press("Escape")
+    wait_for(page, "status", "Cancelled. Saved as take_0002.wav")
+    record(page, "take_0003.wav")
+    page.keyboard.press("u")
+    wait_for(page, "status", "Undone. Saved as take_0002.wav")
+
     page.evaluate(
         """() => {
             const start = AudioBufferSourceNode.prototype.start;
@@ -105,7 +127,7 @@ def test_recording_in_jupyterlab(lab, page, source):  # noqa: F811
     assert played == soundfile.read(FOLDER / "take_0002.wav")[0][-500:].tolist()
     page.keyboard.press("ArrowRight")
     wait_for(page, "prompt", PROMPTS[1])
-    record(page, "take_0003.wav")
+    record(page, "take_0004.wav")
     assert page.locator(".jp-CodeCell").count() == cells
 
     run_all(page, lab, NOTEBOOK)  # this loads the page again
@@ -120,3 +142,34 @@ def test_recording_in_jupyterlab(lab, page, source):  # noqa: F811
     records = read_manifest(FOLDER)
     assert [record.texts[0] for record in records] == PROMPTS[:2]
     assert all(share_from(source, record.paths[0]) > 0.8 for record in records)
+
+    page.get_by_role("link", name="make your voice").click()
+    page.locator(".cm-line", has_text=str(FOLDER.absolute())).wait_for()
+
+
+def test_reviewing_in_jupyterlab(lab, page):  # noqa: F811
+    listed, stored = Path("course/my clips/metadata.csv"), Path(os.environ["MELBOOK_CORRECTIONS"])
+    rows = [line.split("|")[:2] for line in listed.read_text().splitlines()]
+    right, rows[0][1], rows[1][1] = rows[0][1], rows[1][1], f"<b>{rows[0][1]}</b>"
+    listed.write_text("".join(f"{name}|{text}\n" for name, text in rows))
+    copy_with("audit_corpus", {"corpus": "my clips"}, "course/audit.ipynb")
+    page.set_viewport_size({"width": 1100, "height": 6000})
+    try:
+        run_all(page, lab, "audit.ipynb")
+        first, second = (page.get_by_role("group", name=name) for name, _ in rows[:2])
+        assert second.get_by_role("textbox").input_value() == rows[1][1]
+        first.get_by_role("button", name="Play").click()
+        first.get_by_role("button", name="Stop").wait_for()
+        first.get_by_role("textbox").fill(right)
+        first.get_by_text("Saved: kept").wait_for()
+        second.get_by_role("button", name="Drop").click()
+        second.get_by_text("Saved: dropped").wait_for()
+        assert [each["keep"] for each in json.loads(stored.read_text())["corrections"]] == [True, False]
+
+        run_all(page, lab, "audit.ipynb")
+        page.locator(".jp-OutputArea").get_by_text("1 clip dropped, 1 text corrected").first.wait_for()
+        second.get_by_text("Saved: dropped").wait_for()
+        newest = max(Path("course/runs").glob("*/clean.jsonl"), key=os.path.getmtime)
+        assert [each.texts[0] for each in read_manifest(newest)] == [right, *(text for _, text in rows[2:])]
+    finally:
+        stored.unlink(missing_ok=True)  # other tests have these recordings too

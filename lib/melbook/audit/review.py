@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-
-import traitlets
 
 from melbook.audit.findings import Audit
 from melbook.corpus.corrections import corrections_of, save_correction
@@ -53,10 +52,9 @@ def doubtful_clips(clips: Audit | Sequence[Record]) -> list[Doubtful]:
 
 class Review(AnsweringWidget):
     _esm = source(Path(__file__).with_name("review.js"))
-    language = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, clips: Sequence[Doubtful], language: str = "") -> None:
-        super().__init__(language=language)
+    def __init__(self, clips: Sequence[Doubtful], **traits: object) -> None:
+        super().__init__(**traits)
         self.clips = clips
 
     def _described(self, clips: Sequence[Doubtful]) -> list[Message]:
@@ -88,7 +86,7 @@ def show_review(clips: Audit | Sequence[Record]) -> None:
     if not doubtful:
         print("No clip needs a listen.")
     elif has_a_reader():
-        show_widget(lambda: Review(doubtful, getattr(clips, "language", None) or ""), stand_in)
+        show_widget(partial(Review, doubtful, language=getattr(clips, "language", None) or ""), stand_in)
     else:
         print(stand_in)
         shown = [(each.record, each.why or "reviewed") for each in doubtful[:_MOST_IN_A_REPORT]]

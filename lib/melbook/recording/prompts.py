@@ -86,7 +86,7 @@ def read_prompts(path: PathLike | None = None, *, language: str | None = None) -
     _note_wrapping(lines, path)
     prompts: dict[str, int] = {}
     wordless, repeated = [], []
-    for number, text in _cut_long_lines(lines, path, language):
+    for number, text in _cut_long_lines(lines, path, (language or "en-us").lower().replace("_", "-")):
         if not any(char.isalnum() for char in text):
             wordless.append(number)
         elif text in prompts:

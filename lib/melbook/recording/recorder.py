@@ -1,6 +1,7 @@
 """The recording widget's half in the kernel. Its half in the browser is `recorder.js`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,9 @@ class Recorder(AnsweringWidget):
     worklet = traitlets.Unicode((_HERE / "capture.js").read_text("utf-8")).tag(sync=True)
     max_seconds = traitlets.Int(MAX_SECONDS).tag(sync=True)
     max_rate = traitlets.Int(MAX_RATE).tag(sync=True)
-    language = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, folder: Path, prompts: Sequence[str], language: str = "") -> None:
-        super().__init__(language=language)
+    def __init__(self, folder: Path, prompts: Sequence[str], **traits: object) -> None:
+        super().__init__(**traits)
         self.folder, self.prompts = folder, list(prompts)
 
     def answer(self, request: Message, buffers: Sequence[bytes]) -> Message:
@@ -86,6 +86,6 @@ def show_recorder(folder: PathLike, prompts: Sequence[str], *, language: str | N
     read_takes(folder)  # a wrong folder is refused now, before anything has been read aloud
     if has_a_reader():
         spoken_in = (language or "").replace("_", "-")
-        show_widget(lambda: Recorder(folder, list(dict.fromkeys(texts)), spoken_in), NEEDS_JUPYTERLAB)
+        show_widget(partial(Recorder, folder, list(dict.fromkeys(texts)), language=spoken_in), NEEDS_JUPYTERLAB)
     else:
         print(NEEDS_JUPYTERLAB)

@@ -1,7 +1,6 @@
 // What the recorder and the review share in the browser. widget.py puts this file before each one's own.
 
 const KERNEL_MILLISECONDS = 5_000; // a slower answer is explained
-const DRAWN_MILLISECONDS = 6_000; // a widget that is not drawn by then is made anew
 
 /** Asks the kernel. Every tab hears every answer, so each request has an id. */
 class Kernel {
@@ -12,34 +11,28 @@ class Kernel {
   constructor(model, onSlow) {
     Object.assign(this, { model, onSlow });
     model.on("msg:custom", this.onAnswer);
+    // A widget that a busy browser took over 2 s to load is deaf for good. It can still ask for a new one.
+    this.deafTimer = setTimeout(() => model.send({ action: "restart" }), 1000 * model.get("patience"));
   }
 
-  /** A request that `changes` nothing is repeated until it is answered, in case a busy page has lost it. */
   async ask(request, { buffers = [], changes = false } = {}) {
     const id = Math.random().toString(36);
     const unsaved = changes ? "This is not saved yet. " : "";
-    let timer;
-    const wait = (milliseconds) => {
-      timer = setTimeout(() => {
-        this.onSlow(`${unsaved}The kernel is busy or has stopped. If it has stopped, run the notebook again.`);
-        if (changes || this.isClosed) return;
-        this.model.send({ id, ...request });
-        wait(2 * milliseconds);
-      }, milliseconds);
-    };
-    wait(KERNEL_MILLISECONDS);
+    const excuse = `${unsaved}The kernel is busy or has stopped. If it has stopped, run the notebook again.`;
+    const timer = setTimeout(() => this.onSlow(excuse), KERNEL_MILLISECONDS);
     const answer = await new Promise((resolve) => {
       this.answers.set(id, resolve);
       this.model.send({ id, ...request }, undefined, buffers);
     });
     clearTimeout(timer);
+    clearTimeout(this.deafTimer);
     this.answers.delete(id);
     if (answer.error) throw new Error(answer.error);
     return answer;
   }
 
   close() {
-    this.isClosed = true;
+    clearTimeout(this.deafTimer);
     this.model.off("msg:custom", this.onAnswer);
   }
 }
@@ -72,21 +65,14 @@ function build(root, markup) {
 
 /** What anywidget takes, for a class that is made with the model and an element, and has `close`. */
 function widgetOf(Page, name, label) {
-  return () => {
-    let timer;
-    return {
-      initialize({ model }) {
-        timer = setTimeout(() => model.send({ action: "restart" }), DRAWN_MILLISECONDS);
-      },
-      render({ model, el }) {
-        clearTimeout(timer);
-        const root = el.appendChild(document.createElement("div"));
-        root.className = `melbook-widget melbook-${name} tex2jax_ignore mathjax_ignore`; // "$5 and $6" is no formula
-        root.setAttribute("role", "group");
-        root.setAttribute("aria-label", label);
-        const page = new Page(model, root);
-        return () => page.close();
-      },
-    };
+  return {
+    render({ model, el }) {
+      const root = el.appendChild(document.createElement("div"));
+      root.className = `melbook-widget melbook-${name} tex2jax_ignore mathjax_ignore`; // "$5 and $6" is no formula
+      root.setAttribute("role", "group");
+      root.setAttribute("aria-label", label);
+      const page = new Page(model, root);
+      return () => page.close();
+    },
   };
 }

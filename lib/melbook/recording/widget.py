@@ -6,13 +6,13 @@ from typing import Any
 
 import anywidget
 import ipywidgets
+import traitlets
 from IPython.display import display
 
 from melbook.errors import MelbookError
 from melbook.media.audio import Audio
 
 Message = dict[str, Any]
-_RESTARTS = 3
 
 
 def source(*paths: Path) -> str:
@@ -26,6 +26,9 @@ def playable(audio: Audio) -> Message:
 
 class AnsweringWidget(anywidget.AnyWidget):
     _css = Path(__file__).with_name("widget.css").read_text("utf-8")
+    language = traitlets.Unicode().tag(sync=True)
+    patience = traitlets.Float().tag(sync=True)
+    """The seconds that the page waits for its first answer, before it asks for a `restart`."""
     restart: Callable[[], None]
 
     def __init__(self, **traits: object) -> None:
@@ -48,22 +51,21 @@ class AnsweringWidget(anywidget.AnyWidget):
 
 
 class Restarting(ipywidgets.VBox):
-    """Holds a widget, and makes it anew if the page could not draw it: anywidget allows a busy browser only 2 s."""
+    """Holds a widget, and makes it anew if the page never hears from it. `stand_in` shows where no widget can."""
 
-    def __init__(self, make: Callable[[], AnsweringWidget], stand_in: str) -> None:
+    def __init__(self, make: Callable[..., AnsweringWidget], stand_in: str) -> None:
+        self._make, self._stand_in = make, stand_in
         super().__init__()
-        self._make, self._stand_in, self._starts = make, stand_in, 0
-        self._start()
+        self._start(4.0)
 
     def __repr__(self) -> str:
-        return self._stand_in  # what is shown wherever a widget cannot be
+        return self._stand_in
 
-    def _start(self) -> None:
-        if self._starts <= _RESTARTS:
-            widget, self._starts = self._make(), self._starts + 1
-            widget.restart = self._start
-            self.children = (widget,)
+    def _start(self, patience: float) -> None:
+        widget = self._make(patience=patience)  # in its first state, since a deaf page hears no change
+        widget.restart = lambda: self._start(1.5 * patience)
+        self.children = (widget,)
 
 
-def show_widget(make: Callable[[], AnsweringWidget], stand_in: str) -> None:
+def show_widget(make: Callable[..., AnsweringWidget], stand_in: str) -> None:
     display(Restarting(make, stand_in))
