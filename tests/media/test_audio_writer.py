@@ -129,6 +129,18 @@ def test_a_stream_gets_its_bytes_while_the_sound_is_made(ending):
     assert seconds == pytest.approx(8, abs=0.15)
 
 
+@pytest.mark.parametrize(("ending", "rate", "kept"), [("opus", 22_050, 24_000), ("mp3", 96_000, 48_000)])
+def test_a_rate_that_the_format_lacks_is_converted_without_a_click_at_the_joins(ending, rate, kept):
+    def note(rate):
+        return 0.5 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)
+
+    with Path(f"a.{ending}").open("wb") as file:
+        encode(file, np.array_split(note(rate)[:, None], 7), rate, ending)
+    sound, found = soundfile.read(f"a.{ending}")
+    assert (found, len(sound)) == (kept, pytest.approx(kept, abs=2))
+    assert sound[2000:-2000] == pytest.approx(note(kept)[2000 : len(sound) - 2000], abs=0.04)
+
+
 def test_wav_flac_and_pcm_keep_every_sample():
     whole = np.random.default_rng(0).integers(-32768, 32768, (999, 3), np.int16)
     for ending in ("wav", "flac"):

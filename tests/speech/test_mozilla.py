@@ -10,7 +10,7 @@ from foreign import tensorflow_pickle
 from helpers import SHARED, cli, same_weights, tiny_model
 from melbook import MelbookError, MelbookWarning
 from melbook.speech import VoiceSpec, import_mozilla, load_voice, read_mozilla_config
-from melbook.speech.mozilla.weights import _layers, load_variables
+from melbook.speech.mozilla import _layers, load_variables
 
 SYMBOLS = "_~^abcdefghijklmnopqrstuvwxyz!'(),-.:;? "
 

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import openai
@@ -24,6 +25,7 @@ from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, Synthesize
 
 from exported import exportable_voice
 from helpers import cli, wait_until
+from melbook.cli.serving import _address
 from melbook.media import read_audio
 from melbook.speech import SourceFilter
 from melbook.speech.serving import service
@@ -189,6 +191,11 @@ def test_with_a_token_nothing_is_given_without_it(voices):
 def test_a_mistaken_command_opens_no_port(arguments, message, capsys, monkeypatch):
     monkeypatch.delenv("MELBOOK_TOKEN", raising=False)
     assert cli("serve", "absent", *arguments) == 2 and message in capsys.readouterr().err
+
+
+def test_the_printed_address_is_one_that_can_be_opened():
+    for host, shown in {"0.0.0.0": socket.gethostname(), "::1": "[::1]", "192.0.2.7": "192.0.2.7"}.items():
+        assert _address(Mock(getsockname=Mock(return_value=(host, 8880)))) == f"{shown}:8880"
 
 
 def test_a_port_that_is_taken_is_named(server, voices, capsys):

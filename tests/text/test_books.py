@@ -35,6 +35,13 @@ def test_an_epub_is_read_in_spine_order_with_its_title_author_and_cover(version)
     assert book.place([book.chapters[1].blocks[0].line]) == "chapter 2"
 
 
+def test_a_page_with_an_accent_is_found_though_the_archive_does_not_mark_its_name_as_utf8():
+    package = '<package><item id="a" href="caf%C3%A9.xhtml"/><itemref idref="a"/></package>'
+    path = Path(write_epub("a.epub", {}, files={"book/a.opf": package, "book/cafXX.xhtml": xhtml("<p>Tea.</p>")}))
+    path.write_bytes(path.read_bytes().replace(b"cafXX", "café".encode()))
+    assert chapters(read_book(path)) == [("a", ["Tea."])]
+
+
 def test_chapters_follow_the_contents_into_and_across_pages():
     pages = {"a": '<p>For you.</p><p id="x">A.</p><p><a name="y"/>B.</p>', "b": "<p>Still B.</p>"}
     contents = [("X", "p%200.xhtml#x"), ("Y", "p%200.xhtml#y"), ("Lost", "gone.xhtml")]

@@ -30,6 +30,7 @@ def _by_name(arguments: tuple[str, ...]) -> dict[str, str]:
 
 def _address(listening: socket.socket) -> str:
     host, port, *_ = listening.getsockname()
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else host  # which no browser or phone can open
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 

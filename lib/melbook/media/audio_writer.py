@@ -2,45 +2,21 @@
 
 import io
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import soundfile
-import soxr
 
 from melbook.errors import MelbookError, WriteError
 from melbook.files.writing import PathLike, atomic_path
 
-COMMENT = "Made with melbook"
 MAX_WAV_BYTES = (1 << 32) - 1024  # the header counts bytes in 32 bits, its own included
 
 _ENDINGS = ("wav", "flac", "ogg", "opus", "mp3", "m4a", "m4b")
-_MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _FRAMES_AT_ONCE = 1 << 16  # libsndfile's Vorbis encoder crashes on long writes
-
-
-class _Codec(NamedTuple):
-    container: str
-    name: str
-    rates: tuple[int, ...]
-    bits: int  # for each sample
-    most_channels: int
-    options: dict[str, str]
-
-
-# With their default options, AAC and Opus would take as long to encode as a voice takes to speak.
-_AAC = _Codec("ipod", "aac", _MPEG_RATES, 3, 2, {"aac_coder": "fast"})
-_CODECS = {
-    "flac": _Codec("flac", "flac", (), 0, 8, {}),
-    "opus": _Codec("opus", "libopus", (8000, 12_000, 16_000, 24_000, 48_000), 2, 2, {"compression_level": "5"}),
-    "mp3": _Codec("mp3", "libmp3lame", _MPEG_RATES, 3, 2, {}),
-    "aac": _AAC._replace(container="adts"),
-    "m4a": _AAC,
-    "m4b": _AAC,
-}
 
 
 def audio_format(path: PathLike) -> str:
@@ -58,6 +34,7 @@ def _is_own(path: PathLike) -> bool:
         with suppress(soundfile.LibsndfileError), soundfile.SoundFile(path) as sound:
             return bool(sound.software.startswith("melbook"))
         return False
+    from melbook.media.codecs import COMMENT
     from melbook.media.ffmpeg import open_container
 
     with suppress(MelbookError, OSError), Path(path).open("rb") as file, open_container(file, "", "") as container:
@@ -77,12 +54,6 @@ def check_room(frames: float, sample_rate: int, channels: int = 1) -> None:
     if frames > most:
         hours = most / sample_rate / 3600
         raise MelbookError(f"The sound would pass a WAV's limit of 4 GB ({hours:.0f} hours). Use .flac, .mp3 or .opus.")
-
-
-def _resampled(pieces: Iterable[np.ndarray], old_rate: int, new_rate: int, channels: int) -> Iterator[np.ndarray]:
-    stream = soxr.ResampleStream(old_rate, new_rate, channels)  # it keeps its state, so the joins do not click
-    yield from map(stream.resample_chunk, pieces)
-    yield stream.resample_chunk(np.zeros((0, channels), np.float32), last=True)
 
 
 def _pcm(piece: np.ndarray) -> bytes:
@@ -110,46 +81,12 @@ def _encode_wav(file: IO[bytes], pieces: Iterable[np.ndarray], rate: int, channe
         file.seek(0, io.SEEK_END)
 
 
-def _encode_vorbis(file: IO[bytes], pieces: Iterable[np.ndarray], rate: int, channels: int) -> None:
-    """PyAV's wheels have no Vorbis encoder. libsndfile ignores a write that fails, so it is given only memory."""
-    encoded = io.BytesIO()
-    with soundfile.SoundFile(encoded, "w", rate, channels, "VORBIS", format="OGG") as out:
-        out.comment = COMMENT
-        for piece in pieces:
-            out.write(piece)
-            file.write(encoded.getvalue())
-            encoded.truncate(encoded.seek(0))
-    file.write(encoded.getvalue())
-
-
-def _encode_ffmpeg(file: IO[bytes], pieces: Iterable[np.ndarray], rate: int, channels: int, codec: _Codec) -> None:
-    import av  # slow to import, and a WAV does not need it
-
-    if channels > codec.most_channels:
-        raise MelbookError(f"This format holds at most {codec.most_channels} channels, not {channels}. Use .wav.")
-    layout, position = f"{channels}c", 0
-    with av.open(file, "w", format=codec.container, container_options={"flush_packets": "1"}) as out:
-        out.metadata["comment"] = COMMENT
-        track = out.add_stream(codec.name, rate, codec.options, layout=layout, bit_rate=codec.bits * rate * channels)
-        out.start_encoding()
-        for piece in pieces:
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(piece).reshape(1, -1), "flt", layout)
-            frame.sample_rate, frame.pts = rate, position
-            out.mux(track.encode(frame))  # type: ignore[union-attr, arg-type]
-            position += len(piece)
-        out.mux(track.encode())  # type: ignore[union-attr]
-
-
 def encode(file: IO[bytes], pieces: Iterable[np.ndarray], sample_rate: int, ending: str, channels: int = 1) -> None:
     """Encode float32 `(frames, channels)` arrays into an empty binary `file`, which gets the bytes as they are ready.
 
     `ending` is that of a file that can be written, `aac`, or `pcm` for bare 16-bit samples. Only `m4a` and `m4b` need a
-    file that can seek. A rate that the format lacks becomes the next one up: Opus stores 22,050 Hz at 24,000.
+    file that can seek.
     """
-    rates = _CODECS[ending].rates if ending in _CODECS else ()
-    rate = next((each for each in rates if each >= sample_rate), max(rates, default=sample_rate))
-    if rate != sample_rate:
-        pieces = _resampled(pieces, sample_rate, rate, channels)
     short_pieces = (
         piece[start : start + _FRAMES_AT_ONCE].clip(-1, 1).astype(np.float32, copy=False)
         for piece in pieces
@@ -159,11 +96,11 @@ def encode(file: IO[bytes], pieces: Iterable[np.ndarray], sample_rate: int, endi
         for piece in short_pieces:
             file.write(_pcm(piece))
     elif ending == "wav":
-        _encode_wav(file, short_pieces, rate, channels)
-    elif ending == "ogg":
-        _encode_vorbis(file, short_pieces, rate, channels)
+        _encode_wav(file, short_pieces, sample_rate, channels)
     else:
-        _encode_ffmpeg(file, short_pieces, rate, channels, _CODECS[ending])
+        from melbook.media.codecs import compress
+
+        compress(file, short_pieces, sample_rate, channels, ending)
 
 
 def write_pieces(path: PathLike, pieces: Iterable[np.ndarray], sample_rate: int, channels: int = 1) -> None:

@@ -14,7 +14,8 @@ import soundfile
 
 from melbook.errors import WriteError
 from melbook.files.writing import PathLike, atomic_path
-from melbook.media.audio_writer import COMMENT, audio_format, write_pieces
+from melbook.media.audio_writer import audio_format, write_pieces
+from melbook.media.codecs import COMMENT
 
 _CONTAINERS = {
     "m4a": ("mp4", {"brand": "M4A "}),  # PyAV puts no cover into FFmpeg's "ipod"
@@ -36,26 +37,23 @@ def _packets(part: Path) -> Iterator[Any]:
         yield from (packet for packet in container.demux(audio=0) if packet.size)
 
 
-def _new_packet(content: Any, size: int, track: Any, time: int) -> Any:
-    packet = av.Packet(size)
+def _new_packet(content: Any, track: Any, time: int) -> Any:
+    packet = av.Packet(memoryview(content).nbytes)
     packet.update(content)  # given to the constructor, it may be freed while PyAV 17 still holds it
     packet.stream, packet.pts, packet.dts, packet.is_keyframe = track, time, time, True
     return packet
 
 
 def _add_chapters(output: Any, ending: str, titles: Sequence[str], milliseconds: Sequence[int]) -> None:
-    chapters = list(enumerate(zip(titles, pairwise(milliseconds), strict=True)))
-    if ending != "opus":
-        output.set_chapters(
-            [
-                {"id": index, "start": start, "end": end, "time_base": Fraction(1, 1000), "metadata": {"title": title}}
-                for index, (title, (start, end)) in chapters
-            ]
-        )
-        return
-    for index, (title, (start, _)) in chapters:  # FFmpeg's own way can put a chapter a second late
-        time = f"{start // 3_600_000:02}:{start // 60_000 % 60:02}:{start % 60_000 / 1000:06.3f}"
-        output.metadata.update({f"CHAPTER{index:03}": time, f"CHAPTER{index:03}NAME": title})
+    chapters = []
+    for index, (title, (start, end)) in enumerate(zip(titles, pairwise(milliseconds), strict=True)):
+        if ending == "opus":  # FFmpeg's own way can put a chapter a second late
+            time = f"{start // 3_600_000:02}:{start // 60_000 % 60:02}:{start % 60_000 / 1000:06.3f}"
+            output.metadata.update({f"CHAPTER{index:03}": time, f"CHAPTER{index:03}NAME": title})
+        else:
+            span = {"start": start, "end": end, "time_base": Fraction(1, 1000)}
+            chapters.append({"id": index, "metadata": {"title": title}, **span})
+    output.set_chapters(chapters)
 
 
 def _add_cover(output: Any, ending: str, jpeg: bytes) -> list[Any]:
@@ -70,13 +68,7 @@ def _add_cover(output: Any, ending: str, jpeg: bytes) -> list[Any]:
         track = output.add_stream_from_template(source, opaque=True)
     track.disposition = av.stream.Disposition.attached_pic.value
     track.metadata["comment"] = "Cover (front)"
-    return [_new_packet(jpeg, len(jpeg), track, 0)]
-
-
-def _join_lossless(out: PathLike, parts: Sequence[Path]) -> float:
-    rate = soundfile.info(parts[0]).samplerate
-    write_pieces(out, (soundfile.read(part, dtype="float32", always_2d=True)[0] for part in parts), rate)
-    return sum(soundfile.info(part).frames for part in parts) / rate
+    return [_new_packet(jpeg, track, 0)]
 
 
 def _join_packets(
@@ -101,9 +93,7 @@ def _join_packets(
             _add_chapters(output, ending, [title for title, _ in chapters[::stride]], [*bounds[:-1:stride], bounds[-1]])
         output.mux(_add_cover(output, ending, cover) if cover else [])
         for index, old in enumerate(packet for part in parts for packet in _packets(part)):
-            packet = _new_packet(
-                old, old.size, track, origin + index * step
-            )  # the old one says to trim its part's ends
+            packet = _new_packet(old, track, origin + index * step)  # the old one says to trim its part's ends
             packet.time_base, packet.duration = unit, step
             output.mux(packet)
     return bounds[-1] / 1000
@@ -115,9 +105,11 @@ def join_parts(
     """Write each chapter's parts, which end in silence, into `out`, and return its seconds. `cover` is a JPEG."""
     parts = [part for _, own in chapters for part in own]
     try:
-        if part_format(out) == "flac":
-            return _join_lossless(out, parts)
-        return _join_packets(out, chapters, {"title": title, "album": title, "artist": author}, cover)
+        if part_format(out) != "flac":
+            return _join_packets(out, chapters, {"title": title, "album": title, "artist": author}, cover)
+        rate = soundfile.info(parts[0]).samplerate
+        write_pieces(out, (soundfile.read(part, dtype="float32", always_2d=True)[0] for part in parts), rate)
+        return sum(soundfile.info(part).duration for part in parts)
     except (av.FFmpegError, soundfile.LibsndfileError) as error:
         raise WriteError(
             f"Cannot write {out} from its parts ({error}). Delete {parts[0].parent}, and try again."

@@ -17,8 +17,7 @@ from .models.duration import DurationModel as DurationModel, DurationOptions as 
 from .models.tacotron2 import Tacotron2 as Tacotron2
 from .models.tacotron_options import Tacotron2Options as Tacotron2Options
 from .models.transformer import TransformerOptions as TransformerOptions, TransformerTTS as TransformerTTS
-from .mozilla.config import read_mozilla_config as read_mozilla_config
-from .mozilla.weights import import_mozilla as import_mozilla
+from .mozilla import import_mozilla as import_mozilla, read_mozilla_config as read_mozilla_config
 from .train.bases import load_base as load_base
 from .train.batches import SpeechBatches as SpeechBatches
 from .train.building import build_model as build_model

@@ -1,12 +1,10 @@
 """A vocoder as it is stored: in a file of its own, or inside a voice's."""
 
 from pathlib import Path
-from typing import TypedDict, cast
 
 import torch
-from torch import Tensor
 
-from melbook.checkpoint.native import Migration, load_native, write_native
+from melbook.checkpoint.native import Fields, load_native, write_native
 from melbook.errors import MelbookError, check_choice, missing, suggestion
 from melbook.files.places import bundled
 from melbook.files.sources import local_file
@@ -14,7 +12,6 @@ from melbook.files.writing import PathLike
 from melbook.layers.weights import at_most_parameters
 from melbook.speech.vocoders import VOCODERS, GriffinLim, Vocoder
 
-MIGRATIONS: list[Migration[dict[str, Tensor]]] = []
 CREDITS = (
     "melbook's bundled base and vocoder, from which these weights may derive, were trained on excerpts of LibriSpeech, "
     "by Vassil Panayotov, Guoguo Chen, Daniel Povey and Sanjeev Khudanpur (https://www.openslr.org/12), under "
@@ -23,19 +20,13 @@ CREDITS = (
 """It goes into every voice, vocoder and export, so that no chain of trainings can lose it."""
 
 
-class StoredVocoder(TypedDict):
-    name: str
-    options: dict[str, int]
-    weights: dict[str, Tensor]
-
-
-def pack(vocoder: Vocoder) -> StoredVocoder:
+def pack(vocoder: Vocoder) -> Fields:
     """The weights are kept in half precision, which halves a file and changes nothing that can be heard."""
     weights = {name: value.half() for name, value in vocoder.state_dict().items()}
-    return StoredVocoder(name=vocoder.name, options=vocoder.options, weights=weights)
+    return {"name": vocoder.name, "options": vocoder.options, "weights": weights}
 
 
-def unpack(stored: StoredVocoder) -> Vocoder:
+def unpack(stored: Fields) -> Vocoder:
     check_choice("The vocoder", stored["name"], VOCODERS)
     size = sum(value.numel() for value in stored["weights"].values())
     with torch.random.fork_rng(devices=[]), at_most_parameters(size):
@@ -46,9 +37,8 @@ def unpack(stored: StoredVocoder) -> Vocoder:
 
 def save_vocoder(path: PathLike, vocoder: Vocoder) -> Path:
     """Write a versioned, checksummed file for `load_vocoder`, and return its path."""
-    stored = pack(vocoder)
-    fields = {"name": stored["name"], "options": stored["options"], "credits": CREDITS}
-    write_native(path, "vocoder", stored["weights"], fields)
+    fields = pack(vocoder) | {"credits": CREDITS}
+    write_native(path, "vocoder", fields.pop("weights"), fields)
     return Path(path)
 
 
@@ -67,8 +57,8 @@ def load_vocoder(source: PathLike = "bundled") -> Vocoder:
         hint = suggestion(source, ("bundled", GriffinLim.name))
         raise MelbookError(f"{missing(source)} Nor is it one of the names bundled and griffin-lim.{hint}")
     path = path / "vocoder.safetensors" if path.is_dir() else path
-    fields, weights = load_native(path, "vocoder", MIGRATIONS, {"other": "`train_vocoder` makes one."})
+    fields, weights = load_native(path, "vocoder", (), {"other": "`train_vocoder` makes one."})
     try:
-        return unpack(cast(StoredVocoder, fields | {"weights": weights}))
+        return unpack(fields | {"weights": weights})
     except (MelbookError, KeyError, TypeError, RuntimeError) as error:
         raise MelbookError(f"{path} does not fit the vocoder that it describes: {str(error)[:300]}") from error

@@ -16,7 +16,7 @@ from melbook.files.writing import PathLike
 from melbook.layers.weights import at_most_parameters
 from melbook.speech.models.base import SpeechModel, VoiceSpec
 from melbook.speech.models.presets import make_options, model_classes
-from melbook.speech.vocoder_file import CREDITS, StoredVocoder, pack, unpack
+from melbook.speech.vocoder_file import CREDITS, pack, unpack
 from melbook.speech.vocoders import GriffinLim, Vocoder
 from melbook.text.tokenizer import Tokenizer
 
@@ -43,15 +43,6 @@ class ModelFields(TypedDict):
     mel: Fields
     speakers: tuple[str, ...]
     pitch: bool
-
-
-class VoiceFields(ModelFields):
-    """Everything beside the model's weights."""
-
-    contrast: float
-    vocoder: StoredVocoder
-    """With its weights, so that the voice sounds the same when the bundled vocoder is replaced."""
-    credits: str
 
 
 def _version_1_to_2(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
@@ -99,11 +90,13 @@ def describe_model(model: SpeechModel) -> ModelFields:
 
 
 def write_voice(path: PathLike, model: SpeechModel, vocoder: Vocoder, contrast: float) -> None:
-    fields = VoiceFields(**describe_model(model), contrast=contrast, vocoder=pack(vocoder), credits=CREDITS)
+    """The vocoder's weights go in too, so that the voice sounds the same when the bundled vocoder is replaced."""
+    fields = {**describe_model(model), "contrast": contrast, "vocoder": pack(vocoder), "credits": CREDITS}
     write_native(path, "voice", model.state_dict(), fields)
 
 
-def _build_model(fields: ModelFields, weights: Weights, model_class: Callable[..., SpeechModel] | None) -> SpeechModel:
+@torch.random.fork_rng(devices=[])  # the first weights are thrown away, and must not use up the seed
+def model_from(fields: ModelFields, weights: Weights, model_class: Callable[..., SpeechModel] | None) -> SpeechModel:
     for name, largest in _LARGEST.items():
         check_range(name, fields["mel"][name], 1, largest)
     spec = VoiceSpec(
@@ -125,12 +118,6 @@ def _build_model(fields: ModelFields, weights: Weights, model_class: Callable[..
         model = build_custom(model_class, spec, fields["options"], fields["layers"])
     if fields["r"] and callable(set_r := getattr(model, "set_r", None)):
         set_r(fields["r"])
-    return model
-
-
-def model_from(fields: ModelFields, weights: Weights, model_class: Callable[..., SpeechModel] | None) -> SpeechModel:
-    with torch.random.fork_rng(devices=[]):  # the first weights are thrown away, and must not use up the seed
-        model = _build_model(fields, weights, model_class)
     model.load_state_dict(weights)
     return model
 
@@ -138,10 +125,10 @@ def model_from(fields: ModelFields, weights: Weights, model_class: Callable[...,
 def read_voice(path: PathLike, model_class: Callable[..., SpeechModel] | None) -> tuple[SpeechModel, Vocoder, float]:
     """The model, the vocoder and the contrast, from a file of any version."""
     path = voice_path(path)
-    stored, weights = load_native(path, "voice", MIGRATIONS, _REMEDIES)
-    fields = cast(VoiceFields, stored)
+    fields, weights = load_native(path, "voice", MIGRATIONS, _REMEDIES)
     try:
-        return model_from(fields, weights, model_class), unpack(fields["vocoder"]), fields["contrast"]
+        model = model_from(cast(ModelFields, fields), weights, model_class)
+        return model, unpack(fields["vocoder"]), fields["contrast"]
     except MelbookError as error:
         raise MelbookError(f"{path}: {error}") from None
     except (KeyError, TypeError, RuntimeError) as error:

@@ -4,24 +4,19 @@ import hmac
 import re
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import ip_address
 
 from melbook.errors import MelbookError
 
 SHORTEST_TOKEN = 8
 
 
-def _as_address(name: str) -> IPv4Address | IPv6Address | None:
-    try:
-        return ip_address(name.strip("[]"))
-    except ValueError:
-        return None
-
-
 def is_loopback(name: str) -> bool:
-    address = _as_address(name)
-    return address.is_loopback if address else name.lower() == "localhost"
+    with suppress(ValueError):
+        return ip_address(name.strip("[]")).is_loopback
+    return name.lower() == "localhost"
 
 
 @dataclass(frozen=True)
@@ -43,11 +38,12 @@ class Access:
 
     def _is_own_name(self, name: str) -> bool:
         """Another site can point its own name at this machine, and its pages would then pass for ours."""
-        if is_loopback(name):
-            return True
-        machine = socket.gethostname().lower()
-        own = (self.host, machine, f"{machine}.local", *self.other_names)
-        return self.token is not None and (_as_address(name) is not None or name in map(str.lower, own))
+        if self.token is None:
+            return is_loopback(name)
+        with suppress(ValueError):
+            return bool(ip_address(name.strip("[]")))
+        machine = socket.gethostname()
+        return name in map(str.lower, ("localhost", self.host, machine, f"{machine}.local", *self.other_names))
 
     def refusal(self, headers: Mapping[str, str], *, is_page: bool) -> str | None:
         """Why a request is refused whatever its token. A link on another site may lead to the page, and no further."""

@@ -22,6 +22,7 @@ MAX_READ_BYTES = 50 * 10**6
 MAX_ENTRIES = 20_000
 
 _OLE = b"\xd0\xcf\x11\xe0"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ParserRejectedMarkup, EOFError, OSError, ValueError, NotImplementedError)
 
 
 class Archive:
@@ -37,7 +38,9 @@ class Archive:
             raise MelbookError(f"{name} is over the limit for a book: {limit}. Split it, or save its text as .txt.")
         if any(entry.flag_bits & 1 for entry in entries):
             raise MelbookError(f"{name} is locked with a password. Use a copy that has none.")
-        self.entries = {entry.filename: entry for entry in entries}
+        # Some programs write names in UTF-8 and do not say so. Python then takes them for code page 437.
+        self.entries = {entry.filename.encode("cp437", "replace").decode(errors="replace"): entry for entry in entries}
+        self.entries |= {entry.filename: entry for entry in entries}
 
     def reserve(self, paths: list[str]) -> None:
         """Refuse to go on if reading `paths` would pass the limit."""
@@ -92,13 +95,5 @@ def open_archive(path: PathLike) -> Iterator[Archive]:
             yield Archive(stream, name)
         except RecursionError:
             raise MelbookError(f"{name} nests too deeply to be read. Save its text as .txt.") from None
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            ParserRejectedMarkup,
-            EOFError,
-            OSError,
-            ValueError,
-            NotImplementedError,
-        ) as error:
+        except _DAMAGE as error:
             raise MelbookError(f"{name} is cut off or damaged ({error}). Download or export it again.") from error

@@ -71,13 +71,6 @@ def find_chapters(blocks: Sequence[Block], marks: Sequence[Mark], title: str, le
     return chapters
 
 
-def _read_text(path: PathLike) -> Book:
-    document = read_document(path)
-    title = document.title or find_title(document.blocks, document.name)
-    chapters = find_chapters(document.blocks, heading_marks(document.blocks), title)
-    return Book(document.name, title, chapters, document.author, notes=document.notes())
-
-
 def read_book(path: PathLike) -> Book:
     """An EPUB, a DOCX, or whatever `read_document` takes. One with no words to read is an error."""
     ending = PurePath(source_name(path)).suffix.lower()
@@ -87,7 +80,10 @@ def read_book(path: PathLike) -> Book:
         with archive.open_archive(path) as opened:
             book = epub.read_epub(opened) if ending == ".epub" else docx.read_docx(opened)
     else:
-        book = _read_text(path)
+        document = read_document(path)
+        title = document.title or find_title(document.blocks, document.name)
+        chapters = find_chapters(document.blocks, heading_marks(document.blocks), title)
+        book = Book(document.name, title, chapters, document.author, notes=document.notes())
     if not book.chapters:
         raise MelbookError(f"{book.name} has no text to read. If its pages are pictures, have them recognised first.")
     if sum(len(block.text) for chapter in book.chapters for block in chapter.blocks) > MOST_CHARACTERS:

@@ -1,1 +1,0 @@
-"""Voices and configs of Mozilla TTS."""
