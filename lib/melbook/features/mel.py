@@ -85,6 +85,11 @@ class MelSettings:
             raise MelbookError(f"The mel was made with other settings: {'; '.join(wrong)}. Compute it again.")
 
 
+NARROW = MelSettings()
+WIDE = MelSettings(sample_rate=24_000, n_fft=1536, win_length=1200, hop_length=300, n_mels=92, fmax=11_958.0)
+"""The same frames and the same 80 bands as `NARROW`, with twelve more above them."""
+
+
 @dataclass(frozen=True, eq=False)
 class Mel:
     """A mel spectrogram, together with the settings that made it."""

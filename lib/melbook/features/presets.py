@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from melbook.errors import MelbookError, check_choice, suggestion
-from melbook.features.mel import MelSettings
+from melbook.features.mel import NARROW, WIDE, MelSettings
 
 _MOZILLA_AUDIO = {
     "sample_rate": 22_050, "num_freq": 513, "fft_size": None, "win_length": 1024, "hop_length": 256,
@@ -49,9 +49,8 @@ def mozilla_settings(given: Mapping[str, Any]) -> MelSettings:
 
 _VOCODER = MelSettings(sample_rate=24_000, win_length=1024, hop_length=256, n_mels=100, fmax=12_000.0)
 MEL_PRESETS = {
-    "melbook": MelSettings(),
-    # The same frames and the same 80 bands, with twelve more above them.
-    "melbook24k": replace(_VOCODER, n_fft=1536, win_length=1200, hop_length=300, n_mels=92, fmax=11_958.0),
+    "melbook": NARROW,
+    "melbook24k": WIDE,
     "hifigan": replace(_VOCODER, sample_rate=22_050, n_mels=80, fmax=8000.0, padding="hop"),
     "speecht5": replace(_VOCODER, sample_rate=16_000, n_mels=80, fmin=80.0, fmax=7600.0, log="log10", floor=1e-10),
     "vocos": replace(_VOCODER, filters="htk", floor=1e-7),
