@@ -41,6 +41,8 @@ TINY = {
     "build_tacotron": ({"corpus": CORPUS, "steps": 2}, "stray_weight"),
     "build_vocoder": ({"corpus": CORPUS, "limit": 3, "steps": 2}, "loss_trained"),
     "tools/train_base": ({"clips_each": 6, "steps": 2}, "megabytes"),
+    "tools/train_speaker_encoder": ({"steps": 2}, "loss"),
+    "benchmarks/speakers": ({"clips": 8}, "owner_kept"),
     "benchmarks/vocoder": ({"limit": 1}, "times_real_time"),
     "benchmarks/serve": ({"sentences": 1, "piper_voice": None, "clients": 2, "requests_in_all": 4}, "megabytes"),
     "benchmarks/speak_speed": ({"sentences": 1, "piper_voice": None, "repeats": 1}, "megabytes"),

@@ -37,6 +37,7 @@ def make_voice(
     *,
     language: str | None = None,
     lexicon: PathLike | None = None,
+    speaker: int | None = None,
     base: PathLike = "bundled",
     minutes: float = 2.0,
     steps: int | None = None,
@@ -55,6 +56,7 @@ def make_voice(
     - `recording` is an audio or video file, a folder of them, or a corpus of clips. `text` is its script or subtitles,
       without which a recogniser writes one. `layout`, `columns` and `encoding` are as for `read_manifest`.
     - `language` is an eSpeak code, by default the base's. `lexicon` is a file of your own pronunciations.
+    - `speaker` chooses among several people, as for `audit_corpus`. By default it is the one who speaks most.
     - `base`, `minutes`, `steps`, `seed` and `device` are as for `train_voice`, and `sentences` and `recogniser` as for
       `judge`.
     - `name` is the voice's name in Piper, by default that of its folder.
@@ -70,9 +72,9 @@ def make_voice(
         budget: dict[str, Any] = {"minutes": minutes, "steps": steps, "seed": seed, "device": device}
 
         clips = find_clips(recording, text, language=language, folder=run.folder, **reading)
-        audit = audit_corpus(clips, lexicon=lexicon)
+        audit = audit_corpus(clips, lexicon=lexicon, speaker=speaker)
         audit.write(run.folder)
-        corpus = prepare_corpus(audit, lexicon=lexicon)
+        corpus = prepare_corpus(audit, lexicon=lexicon, sample_rate=start.sample_rate)
         voice = train_voice(corpus, base=start, sentences=sentences, run=run, **budget)
         voice.judgement = judge(voice, sentences=sentences, recogniser=recogniser)
 
@@ -127,8 +129,6 @@ def train_voice(
     sets = corpus if isinstance(corpus, Sets) else _split(suited_to_base(corpus, start) if start else corpus, sentences)
     network = build_model(model, sets.train, base=start, seed=seed, **options or {})
     lessons = start.rehearse(sets.train, network) if start else sets.train
-    if run:
-        sets.write(run.folder)
     training = fit(
         network,
         SpeechBatches(lessons, network, held_out=sets.validation, seed=seed),
@@ -142,6 +142,7 @@ def train_voice(
     )
     voice = TrainedVoice(start.voice_of(network) if start else Voice(network), sets, training)
     if run:
+        sets.write(run.folder)
         voice.save(run.file("voice.safetensors"))
         run.record(steps=training.steps)
     return voice

@@ -14,8 +14,9 @@ from tqdm.auto import tqdm
 
 from melbook.alignment.fitting import SCRATCH_SECONDS, CorpusAligner, usual_range
 from melbook.audit.duplicates import earlier_twins, told_apart
-from melbook.audit.findings import Audit, Finding
+from melbook.audit.findings import OTHER_SPEAKER, Audit, Finding
 from melbook.audit.measuring import Measured, measure
+from melbook.audit.speakers import Speaker, choose, describe, tell_apart
 from melbook.corpus.clips import cancelling_note
 from melbook.corpus.corrections import corrected, corrections_of
 from melbook.corpus.manifest import as_records
@@ -23,6 +24,7 @@ from melbook.corpus.records import Record
 from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
 from melbook.errors import MelbookError, counted, first_few
 from melbook.files.writing import PathLike
+from melbook.speech.evaluate.speaker_encoder import window_vectors
 from melbook.speech.voice import load_voice
 from melbook.speech.voice_file import BUNDLED
 from melbook.text.captions import clean_caption
@@ -123,6 +125,23 @@ def _refusal(corpus: SpeechCorpus, findings: Sequence[Finding]) -> str | None:
     return None
 
 
+def _speakers(corpus: SpeechCorpus | None) -> tuple[list[Speaker], set[int]]:
+    """Who speaks, unless the corpus itself names several speakers."""
+    if corpus is None or len(corpus.speakers) > 1:
+        return [], set()
+    sounds = tqdm(map(corpus.audio, range(len(corpus))), "Telling speakers apart", len(corpus), delay=3, mininterval=2)
+    return tell_apart(dict(zip((int(clip.record.id) for clip in corpus.clips), window_vectors(sounds), strict=True)))
+
+
+def _speaker_findings(speakers: Sequence[Speaker], shared: set[int], chosen: int) -> Iterator[Finding]:
+    for number, speaker in enumerate(speakers, 1):
+        for index in speaker.clips:
+            if number != chosen:
+                yield Finding(index, OTHER_SPEAKER, f"it sounds like speaker {number}")
+            elif index in shared:
+                yield Finding(index, OTHER_SPEAKER, "someone else seems to speak in a part of it", 1)
+
+
 def _holds_speech(records: Sequence[Record]) -> bool:
     spoken = (
         each.media_type == "audio" and len(each.texts) == 1 and "youtube_id" not in each.extras for each in records
@@ -139,6 +158,7 @@ def audit_corpus(
     min_snr: float = 15.0,
     language: str | None = None,
     lexicon: PathLike | None = None,
+    speaker: int | None = None,
 ) -> Audit:
     """Check a corpus of audio, images or video for faults, such as broken files, noise and wrong transcripts.
 
@@ -148,6 +168,8 @@ def audit_corpus(
     - `min_snr` is the lowest acceptable signal-to-noise ratio of speech, in dB.
     - `text_mode`, `language` and `lexicon` say how transcripts are read, as in `prepare_corpus`. The clips from
       `find_clips` bring their language with them, and are known to be speech.
+    - `speaker` chooses among several people, where the corpus does not name them. 1 speaks most, and is the default if
+      they have three fifths of the speech. The others' clips are findings.
 
     What was decided in a review (`show_review`) is applied, and a clip that was kept there has no fault.
 
@@ -187,6 +209,12 @@ def audit_corpus(
     reading = {"mode": text_mode, "language": language, "lexicon": lexicon}
     corpus = _prepared(records, items, notes, is_for_a_voice, **reading) if is_speech else None
     findings += _transcript_findings(corpus, items, notes) if corpus else ()
+    speakers, shared = _speakers(corpus)
+    chosen, who = choose(speakers, speaker), describe(speakers, [record.id for record in records])
+    if chosen and len(speakers) > 1:
+        findings += _speaker_findings(speakers, shared, chosen)
+        notes.append(f"{who} Only speaker {chosen} is used. To use another, set speaker to their number.")
+    undecided = f"{who} Listen to each, here or in the folder speakers/, and set speaker to the number that you want."
     # A person's ears overrule a measure, but cannot make a clip usable that failed to be read or prepared.
     kept = {index for index, each in enumerate(corrections_of(records)) if each and not items[index].fault}
     findings = [each for each in findings if each.index not in kept or each.kind == "leak" or each.severity == np.inf]
@@ -203,5 +231,6 @@ def audit_corpus(
         sources=tuple(each for each in (source, test) if isinstance(each, str | os.PathLike)),
         language=language,
         manifest=manifest,
-        refusal=_refusal(corpus, findings) if corpus else None,
+        refusal=(corpus and _refusal(corpus, findings)) or (undecided if speakers and not chosen else None),
+        speakers=tuple(speakers),
     )

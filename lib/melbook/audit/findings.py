@@ -6,12 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from melbook.audit.speakers import Speaker
 from melbook.corpus.manifest import write_manifest
 from melbook.corpus.records import Manifest, Record
 from melbook.errors import MelbookError, counted, first_few
 from melbook.files.spreadsheets import write_csv
 from melbook.files.writing import PathLike, protect_inputs
+from melbook.media.audio import Audio, write_audio
+from melbook.media.audio_stream import mixed_down
 
+OTHER_SPEAKER = "other speaker"
+_MOST_SAMPLES = 5
 _ENOUGH_CLEAN = 0.8  # with a smaller share of clean clips, the noisy and distorted ones cannot be spared
 
 
@@ -44,7 +49,9 @@ class Audit:
     language: str | None = None
     manifest: Manifest | None = None
     refusal: str | None = None
-    """Why no voice should be made from this corpus, if most of its texts are wrong or in another language."""
+    """Why no voice should be made from this corpus, as when most of its texts are wrong."""
+    speakers: tuple[Speaker, ...] = ()
+    """The people who were told apart by their voices, the one who speaks most first."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {kind}" for kind, count in self.counts().items()) or "no faults"
@@ -62,15 +69,15 @@ class Audit:
 
     def faults(self) -> list[Finding]:
         """Return the findings for which a clip is kept out of a voice."""
-        can_spare = len(self.clean()) >= _ENOUGH_CLEAN * len(self.records)
+        can_spare = len(self.clean()) >= _ENOUGH_CLEAN * (len(self.records) - self.counts().get(OTHER_SPEAKER, 0))
         harmless = {"rate"} if can_spare else {"rate", "noisy", "clipped"}
         return [finding for finding in self.findings if finding.kind not in harmless]
 
     def usable(self) -> Manifest:
         """Return the clips to make a voice from, or raise an error if there are none or there is a `refusal`.
 
-        Copies, broken files and clips that do not say their text are left out. So are noisy and distorted clips, unless
-        that would leave under four fifths of the corpus.
+        Copies, broken files, other people's clips and those that do not say their text are left out. So are noisy and
+        distorted clips, unless that would leave under four fifths of the corpus.
         """
         if self.refusal:
             raise MelbookError(self.refusal)
@@ -96,13 +103,18 @@ class Audit:
                 cautions.append(f"{counted(count, 'clip is', 'clips are')} {fault}, but could not be spared.")
         return cautions
 
+    def samples(self) -> dict[str, Audio]:
+        """Return a clip of each of the first five speakers, by captions such as `Speaker 1`, if there are several."""
+        several = self.speakers[:_MOST_SAMPLES] if len(self.speakers) > 1 else ()
+        return {f"Speaker {at}": mixed_down(self.records[each.sample].sound()) for at, each in enumerate(several, 1)}
+
     def worst(self, each: int = 2) -> list[Finding]:
         """Return the `each` most severe findings of every kind."""
         ordered = sorted(self.findings, key=lambda finding: -finding.severity)
         return [finding for kind in self.counts() for finding in [one for one in ordered if one.kind == kind][:each]]
 
     def write(self, folder: PathLike) -> tuple[Path, Path]:
-        """Write `clean.jsonl`, a manifest, and `rejects.csv`, with a row for each finding."""
+        """Write the manifest `clean.jsonl`, `rejects.csv` with a row for each finding, and `samples` in `speakers/`."""
         clean, rejects = Path(folder) / "clean.jsonl", Path(folder) / "rejects.csv"
         for path in (clean, rejects):
             protect_inputs(path, *self.sources)
@@ -113,4 +125,6 @@ class Audit:
             for item, found in named
         ]
         write_csv(rejects, rows, ("id", "path", "kind", "reason"))
+        for number, sample in enumerate(self.samples().values(), 1):
+            write_audio(Path(folder, "speakers", f"speaker_{number}.wav"), sample)
         return clean, rejects

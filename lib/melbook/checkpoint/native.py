@@ -23,7 +23,7 @@ Weights = TypeVar("Weights")
 Migration = Callable[[Fields, Weights], tuple[Fields, Weights]]
 """Takes a file's fields and weights from one version to the next."""
 
-VERSIONS = {"checkpoint": 1, "voice": 3, "vocoder": 1, "generator": 1}
+VERSIONS = {"checkpoint": 1, "voice": 3, "vocoder": 1, "generator": 1, "speaker-encoder": 1}
 """The version in which each kind is written. The module that defines a kind's fields keeps its migrations."""
 CHECKPOINT_MIGRATIONS: list[Migration[dict[str, StoredTensor]]] = []
 _CONTENTS, _CHECKSUM = "melbook", "melbook_checksum"

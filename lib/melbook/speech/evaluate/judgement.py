@@ -16,6 +16,7 @@ from melbook.media.audio import Audio
 from melbook.speech.evaluate.learning import judge_learning
 from melbook.speech.evaluate.rater import load_rater
 from melbook.speech.evaluate.recogniser import RECOGNISER, ErrorRates, Recogniser, load_recogniser, score_transcripts
+from melbook.speech.evaluate.speaker_encoder import likenesses
 from melbook.speech.evaluate.unseen import written_sentences
 from melbook.speech.evaluate.verdict import plain_verdict
 from melbook.speech.train.batches import matched_to
@@ -36,6 +37,8 @@ class Scores:
     errors: ErrorRates | None
     opinion: float | None
     """The estimated mean opinion score (MOS), from 1 to 5."""
+    likeness: float | None
+    """How like the speaker it sounds to the bundled speaker encoder. Read it beside the recordings' own."""
     pitch_spread: float | None
     """How widely the pitch moves within a sentence, in semitones."""
 
@@ -66,6 +69,7 @@ class Judgement:
         found: dict[str, object] = {"verdict": self.verdict, "learned": self.learned, "length_ratio": self.length_ratio}
         for kind, each in self.scores.items():
             found |= {f"mos_{kind}": each.opinion, f"pitch_spread_{kind}": each.pitch_spread}
+            found[f"likeness_{kind}"] = each.likeness
             if each.errors:
                 found |= {f"wer_{kind}": each.errors.word_error_rate, f"cer_{kind}": each.errors.character_error_rate}
         return {name: value for name, value in found.items() if value is not None}
@@ -77,10 +81,11 @@ class Judgement:
             "wer": "Words misheard (WER, %)",
             "cer": "Letters misheard (CER, %)",
             "mos": "Estimated opinion (MOS, 1 to 5)",
+            "likeness": "Likeness to the speaker (up to 1)",
             "pitch_spread": "Spread of pitch (semitones)",
         }.items():
             values = {kind: metrics.get(f"{name}_{kind}") for kind in self.scores}
-            if row := {kind: round(value, 1) for kind, value in values.items() if isinstance(value, float)}:
+            if row := {kind: round(value, 2) for kind, value in values.items() if isinstance(value, float)}:
                 rows.append({"": title} | row)
         return rows
 
@@ -107,6 +112,7 @@ def _verdict(
         for kind, each in scores.items()
         if each.errors
     }
+    real = scores.get("recordings")
     return plain_verdict(
         rates.get("voice"),
         scores["voice"].opinion,
@@ -115,7 +121,9 @@ def _verdict(
         by_whisper=recogniser is not None and recogniser.is_whisper,
         learned=learned,
         recordings_error_rate=rates.get("recordings"),
-        recordings_opinion_score=scores["recordings"].opinion if "recordings" in scores else None,
+        recordings_opinion_score=real and real.opinion,
+        likeness=scores["voice"].likeness,
+        recordings_likeness=real and real.likeness,
         cut_short=isinstance(voice, TrainedVoice) and voice.was_cut_short,
         unit="characters" if by_letters else "words",
     )
@@ -137,7 +145,7 @@ def judge(
     resynthesis: bool = False,
     thorough: bool = False,
 ) -> Judgement:
-    """Have `voice` read sentences that it never heard, and measure how clear and how natural it is.
+    """Have `voice` read sentences that it never heard, and measure how clear, natural and like its speaker it is.
 
     - `test` is a corpus that the voice did not train on, or the `Sets` that it trained with. A voice from `train_voice`
       knows its own.
@@ -176,15 +184,18 @@ def judge(
         pitches["recordings"] = [real.pitch(index) if real.has_pitch else None for index in clips]
         exhibits["The recording"] = sounds["recordings"][1][0]
         if resynthesis:
-            made = (voice.vocoder.render(real.mel(index), pitches["recordings"][index]) for index in clips)
-            sounds["resynthesis"] = real.texts, [Audio(samples, spec.mel.sample_rate) for samples in made]
+            rendered = (voice.vocoder.render(real.mel(index), pitches["recordings"][index]) for index in clips)
+            sounds["resynthesis"] = real.texts, [Audio(samples, spec.mel.sample_rate) for samples in rendered]
 
     listener = load_recogniser(recogniser, language=spec.tokenizer.language or "en") if recogniser else None
-    rater, scores = load_rater(), {}
+    rater, scores, alike = load_rater(), {}, {}
+    if real and len(real) > 1 and len({clip.record.speaker for clip in real.clips}) == len(spec.speakers) == 1:
+        made = {kind: audios for kind, (_, audios) in sounds.items()}
+        alike = likenesses(made.pop("recordings"), made)
     for kind, (said_texts, audios) in sounds.items():
         errors = listener and _errors(listener, said_texts, audios, thorough)
         opinion = rater and rater.score(audios if thorough else audios[:_RATED])
-        scores[kind] = Scores(audios, errors, opinion, _spread(pitches.get(kind, ())))
+        scores[kind] = Scores(audios, errors, opinion, alike.get(kind), _spread(pitches.get(kind, ())))
     learned = judge_learning(voice.model, unseen).learned if unseen else None
     ratio = sum(each.audio.seconds for each in spoken[: len(unseen)]) / unseen.seconds if unseen else None
     return Judgement(_verdict(voice, sets, scores, learned, listener), texts, spoken, scores, exhibits, learned, ratio)

@@ -6,6 +6,7 @@ from melbook.errors import counted
 _ENGLISH_LIMITS, _WHISPER_LIMITS = (12.0, 30.0), (20.0, 40.0)
 _NOT_READING = 75.0
 _NATURAL, _ROUGH = 3.7, 3.0
+_ALIKE, _UNLIKE = 0.1, 0.2  # how far the likeness falls short of the recordings' own
 _FEWEST_SENTENCES = 8
 _ENOUGH_MINUTES, _AMPLE_MINUTES = 2.5, 20  # of speech: for a voice that is clear already, and for one that is not
 _CHECK = "Check that the texts say what is spoken, that one person speaks, and that language is right."
@@ -21,6 +22,8 @@ def plain_verdict(
     learned: bool | None = None,
     recordings_error_rate: float | None = None,
     recordings_opinion_score: float | None = None,
+    likeness: float | None = None,
+    recordings_likeness: float | None = None,
     cut_short: bool = False,
     unit: str = "words",
 ) -> str:
@@ -29,7 +32,8 @@ def plain_verdict(
     - `word_error_rate` is the percentage of the voice's words (or other `unit`) that a recogniser got wrong, on so many
       test `sentences`. `by_whisper` says that the recogniser was Whisper.
     - `opinion_score` is the `Rater`'s, from 1 to 5.
-    - `recordings_error_rate` and `recordings_opinion_score` are the same for the real recordings.
+    - `likeness` is the speaker encoder's.
+    - Each figure that begins with `recordings_` is the same measure of the real recordings.
     - `minutes` is how much speech the voice learned from.
     - `learned` is the finding of `judge_learning`, which decides where no recogniser has listened.
     - `cut_short` says that the training took far fewer steps than the corpus needs.
@@ -60,6 +64,10 @@ def plain_verdict(
         if opinion_score is not None:
             how = "natural" if opinion_score >= _NATURAL else "a little rough" if opinion_score >= _ROUGH else "rough"
             remarks.append(f"It should sound {how}: a model of listeners gives it {opinion_score:.1f} out of 5.")
+        if likeness is not None and recordings_likeness is not None:
+            gap = recordings_likeness - likeness
+            how = "like" if gap <= _ALIKE else "somewhat like" if gap <= _UNLIKE else "NOT like"
+            remarks.append(f"It is {how} the speaker: {likeness:.2f}, beside their own {recordings_likeness:.2f}.")
 
     # A cause is named only where the figures point to it, and the first of them would hide the others.
     is_unclear = (errors or 0) > clear or (learned is False and errors is None)
