@@ -109,7 +109,7 @@ def unseen_in(record: dict[str, Any], moved: PathLike | None, analysis: Any, lis
     past, sentences = record["parameters"], record["parameters"].get("test_sentences", 40)
     reading = {name: past[name] for name in ("layout", "columns", "encoding", "max_seconds") if name in past}
     source, options = (moved, reading | listing) if moved else (_path_in(record, "corpus"), reading)
-    speech = corpus.prepare_corpus(source, **analysis, **options)
+    speech = prepare_corpus(record["program_version"], None, None, source, **analysis, **options)
     if record["program_version"] == 1:
         return split(speech, sentences)[1]
     lists = {name: _path_in(record, name) for name in ("validation", "test")}

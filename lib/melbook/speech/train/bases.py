@@ -19,6 +19,7 @@ from melbook.speech.models.base import SpeechModel
 from melbook.speech.train.rehearsal import with_rehearsal
 from melbook.speech.train.transfer import nearest_symbols
 from melbook.speech.vocoders import Vocoder
+from melbook.speech.vocoders.source_filter import NARROW, WIDE
 from melbook.speech.voice import Voice, load_voice
 from melbook.speech.voice_file import BUNDLED, MIGRATIONS, ModelFields, model_from, read_voice, voice_path
 
@@ -46,6 +47,12 @@ class Base:
     @property
     def language(self) -> str:
         return self.model.spec.tokenizer.language or "en-us"
+
+    @property
+    def sample_rate(self) -> int | str:
+        """The rate at which to prepare a corpus for it. With the bundled base, the recordings decide."""
+        own = self.model.spec.mel
+        return own.sample_rate if self.name != BUNDLED and own in (NARROW, WIDE) else "auto"
 
     def voice_of(self, model: SpeechModel, vocoder: Vocoder | None = None) -> Voice:
         """Make a `Voice` of `model`, with the base's contrast, and with the base's vocoder unless given another."""

@@ -49,7 +49,7 @@ def _tokenizer_from(base: Base, corpus: SpeechCorpus) -> Tokenizer:
 
 
 def suited_to_base(corpus: SpeechCorpus, base: Base) -> SpeechCorpus:
-    """`corpus` with the base's symbols first, and with its mel settings unless the model can change its rate."""
+    """Return `corpus` as a model from `base` reads it: with its symbols first, and mel settings that it can take."""
     old, settings = base.model.spec, corpus.settings
     converts = isinstance(base.model, DurationModel) and old.pitch and {old.mel, settings} <= {NARROW, WIDE}
     if settings != old.mel and not converts:
@@ -87,7 +87,7 @@ def _options_from(base: Base, name: str, changes: dict[str, Any]) -> object:
         if key not in own:
             raise MelbookError(f"The {base.model.name} model has no option {key!r}.{suggestion(key, own)}")
         if value != own[key] and not key.endswith(_FREE_OPTIONS):
-            raise MelbookError(f"Option {key} is {value!r}, but the base's is {own[key]!r}. Take it out of options.")
+            raise MelbookError(f"Option {key} is {value!r}, but the base's is {own[key]!r}. Leave it out, or the base.")
     if "gradual_training" in own:  # it would begin again, from its coarsest step
         own["gradual_training"] = ()
     return make_options(base.model.name, own | changes)
