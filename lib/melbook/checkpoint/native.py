@@ -1,7 +1,9 @@
 """melbook's own files: safetensors with a version, plain values beside the weights, and checksums over everything."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 import xxhash
-from torch import Tensor
+from torch import Tensor, nn
 
 from melbook.checkpoint import values
 from melbook.checkpoint.safetensors_file import is_safetensors, read_safetensors, storable, write_safetensors
@@ -128,3 +130,24 @@ def load_native(
     found = read_checkpoint(path).format
     remedy = remedies.get(found, remedies["other"])
     raise MelbookError(f"{path} is a {found} checkpoint, not a melbook {kind}. {remedy}")
+
+
+@contextmanager
+def at_most_parameters(limit: int) -> Iterator[None]:
+    """Stop building a network as soon as it outgrows the weights stored for it, so that a small file costs little.
+
+    A layer registers each parameter before it fills it, and memory that was never written to takes no room.
+    """
+    builder, left = threading.get_ident(), limit
+
+    def count(layer: nn.Module, name: str, parameter: nn.Parameter | None) -> None:
+        nonlocal left
+        if parameter is not None and threading.get_ident() == builder:
+            left -= max(1, parameter.numel())
+            if left < 0:
+                raise MelbookError(
+                    f"Its options describe a larger network than its {limit:,} stored values. Use another copy."
+                )
+
+    with nn.modules.module.register_module_parameter_registration_hook(count):
+        yield

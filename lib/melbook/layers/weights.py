@@ -1,15 +1,12 @@
 """Count and initialise a model's weights."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Literal
 
 import torch
 from torch import nn
 from torch.nn.utils import parametrize
 
-from melbook.errors import MelbookError, check_choice
+from melbook.errors import check_choice
 
 _WITH_KERNELS = (nn.Linear, nn.modules.conv._ConvNd)
 
@@ -63,24 +60,3 @@ def initialise_weights(
             _set_weight(module, methods[method](torch.empty_like(module.weight)))  # type: ignore[operator]
             if module.bias is not None:
                 module.bias.zero_()
-
-
-@contextmanager
-def at_most_parameters(limit: int) -> Iterator[None]:
-    """Stop building a network as soon as it outgrows the weights stored for it, so that a small file costs little.
-
-    A layer registers each parameter before it fills it, and memory that was never written to takes no room.
-    """
-    builder, left = threading.get_ident(), limit
-
-    def count(layer: nn.Module, name: str, parameter: nn.Parameter | None) -> None:
-        nonlocal left
-        if parameter is not None and threading.get_ident() == builder:
-            left -= max(1, parameter.numel())
-            if left < 0:
-                raise MelbookError(
-                    f"Its options describe a larger network than its {limit:,} stored values. Use another copy."
-                )
-
-    with nn.modules.module.register_module_parameter_registration_hook(count):
-        yield

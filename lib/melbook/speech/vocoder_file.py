@@ -4,12 +4,11 @@ from pathlib import Path
 
 import torch
 
-from melbook.checkpoint.native import Fields, load_native, write_native
+from melbook.checkpoint.native import Fields, at_most_parameters, load_native, write_native
 from melbook.errors import MelbookError, check_choice, missing, suggestion
 from melbook.files.places import bundled
 from melbook.files.sources import local_file
 from melbook.files.writing import PathLike
-from melbook.layers.weights import at_most_parameters
 from melbook.speech.vocoders import VOCODERS, GriffinLim, Vocoder
 
 CREDITS = (

@@ -7,13 +7,12 @@ from typing import TypedDict, cast
 
 import torch
 
-from melbook.checkpoint.native import Fields, load_native, write_native
+from melbook.checkpoint.native import Fields, at_most_parameters, load_native, write_native
 from melbook.errors import MelbookError, check_range
 from melbook.features.mel import MelSettings
 from melbook.files.places import bundled
 from melbook.files.sources import local_file
 from melbook.files.writing import PathLike
-from melbook.layers.weights import at_most_parameters
 from melbook.speech.models.base import SpeechModel, VoiceSpec
 from melbook.speech.models.presets import make_options, model_classes
 from melbook.speech.vocoder_file import CREDITS, pack, unpack

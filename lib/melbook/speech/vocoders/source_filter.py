@@ -8,14 +8,12 @@ from torch import Tensor, nn
 
 from melbook.errors import MelbookError
 from melbook.features.harmonics import pitch_from_mel
-from melbook.features.mel import Mel, MelSettings
+from melbook.features.mel import NARROW, WIDE, Mel, MelSettings
 from melbook.features.pitch import Pitch, to_units
-from melbook.features.presets import mel_preset
 from melbook.layers.basic import ConvStack, Linear
 from melbook.speech.vocoders.base import Vocoder
 from melbook.speech.vocoders.synthesiser import FILTERS_PER_FRAME, Synthesiser, stretch
 
-NARROW, WIDE = mel_preset("melbook"), mel_preset("melbook24k")
 _SOURCES = 2  # pulses and noise
 _MATCHING_ROUNDS = 2
 
