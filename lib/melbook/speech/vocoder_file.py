@@ -36,7 +36,7 @@ def unpack(stored: Fields) -> Vocoder:
 
 def save_vocoder(path: PathLike, vocoder: Vocoder) -> Path:
     """Write a versioned, checksummed file for `load_vocoder`, and return its path."""
-    fields = pack(vocoder) | {"credits": CREDITS}
+    fields: Fields = {**pack(vocoder), "credits": CREDITS}
     write_native(path, "vocoder", fields.pop("weights"), fields)
     return Path(path)
 
