@@ -32,7 +32,7 @@ def doubtful_clips(clips: Audit | Sequence[Record]) -> list[Doubtful]:
     audit = clips if isinstance(clips, Audit) else None
     records = clips.records if isinstance(clips, Audit) else clips
     manifest = audit.manifest if audit else clips
-    reasons = defaultdict(list)
+    reasons: dict[int, list[str]] = defaultdict(list)
     for finding in audit.findings if audit else ():
         reasons[finding.index] += [] if finding.kind in _PAST_MENDING else [f"{finding.kind}: {finding.reason}"]
     left_out = {finding.index for finding in audit.faults()} if audit else set()
