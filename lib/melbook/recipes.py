@@ -129,6 +129,7 @@ def train_voice(
     sets = corpus if isinstance(corpus, Sets) else _split(suited_to_base(corpus, start) if start else corpus, sentences)
     network = build_model(model, sets.train, base=start, seed=seed, **options or {})
     lessons = start.rehearse(sets.train, network) if start else sets.train
+    view = TrainingView(network, sets.validation or sets.train, run.file("figures/training.png")) if run else None
     training = fit(
         network,
         SpeechBatches(lessons, network, held_out=sets.validation, seed=seed),
@@ -138,7 +139,7 @@ def train_voice(
         seed=seed,
         device=device,
         processes=processes,
-        on_progress=run and TrainingView(network, sets.validation or sets.train, run.file("figures/training.png")),
+        on_progress=view,
     )
     voice = TrainedVoice(start.voice_of(network) if start else Voice(network), sets, training)
     if run:

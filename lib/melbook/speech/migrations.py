@@ -112,5 +112,5 @@ def unseen_in(record: dict[str, Any], moved: PathLike | None, analysis: Any, lis
     speech = prepare_corpus(record["program_version"], None, None, source, **analysis, **options)
     if record["program_version"] == 1:
         return split(speech, sentences)[1]
-    lists = {name: _path_in(record, name) for name in ("validation", "test")}
+    lists: dict[str, Any] = {name: _path_in(record, name) for name in ("validation", "test")}
     return corpus.split_sets(speech, **lists, test_sentences=sentences, **reading).test

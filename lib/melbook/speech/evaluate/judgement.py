@@ -76,7 +76,8 @@ class Judgement:
 
     def measures(self) -> list[dict[str, object]]:
         """Return the figures as rows for `show_table`, with a column for each kind of sound."""
-        metrics, rows = self.metrics(), []
+        metrics = self.metrics()
+        rows: list[dict[str, object]] = []
         for name, title in {
             "wer": "Words misheard (WER, %)",
             "cer": "Letters misheard (CER, %)",
@@ -86,7 +87,7 @@ class Judgement:
         }.items():
             values = {kind: metrics.get(f"{name}_{kind}") for kind in self.scores}
             if row := {kind: round(value, 2) for kind, value in values.items() if isinstance(value, float)}:
-                rows.append({"": title} | row)
+                rows.append({"": title, **row})
         return rows
 
 
@@ -121,9 +122,9 @@ def _verdict(
         by_whisper=recogniser is not None and recogniser.is_whisper,
         learned=learned,
         recordings_error_rate=rates.get("recordings"),
-        recordings_opinion_score=real and real.opinion,
+        recordings_opinion_score=real.opinion if real else None,
         likeness=scores["voice"].likeness,
-        recordings_likeness=real and real.likeness,
+        recordings_likeness=real.likeness if real else None,
         cut_short=isinstance(voice, TrainedVoice) and voice.was_cut_short,
         unit="characters" if by_letters else "words",
     )
@@ -193,8 +194,8 @@ def judge(
         made = {kind: audios for kind, (_, audios) in sounds.items()}
         alike = likenesses(made.pop("recordings"), made)
     for kind, (said_texts, audios) in sounds.items():
-        errors = listener and _errors(listener, said_texts, audios, thorough)
-        opinion = rater and rater.score(audios if thorough else audios[:_RATED])
+        errors = _errors(listener, said_texts, audios, thorough) if listener else None
+        opinion = rater.score(audios if thorough else audios[:_RATED]) if rater else None
         scores[kind] = Scores(audios, errors, opinion, alike.get(kind), _spread(pitches.get(kind, ())))
     learned = judge_learning(voice.model, unseen).learned if unseen else None
     ratio = sum(each.audio.seconds for each in spoken[: len(unseen)]) / unseen.seconds if unseen else None

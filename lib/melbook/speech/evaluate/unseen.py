@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from melbook.corpus.manifest import read_manifest
 from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
@@ -16,7 +17,7 @@ from melbook.speech.train.batches import matched_to
 from melbook.text.tokenizer import Tokenizer
 
 
-def unseen_clips(voice: PathLike, spec: VoiceSpec, corpus: PathLike | None = None, **listing: str) -> SpeechCorpus:
+def unseen_clips(voice: PathLike, spec: VoiceSpec, corpus: PathLike | None = None, **listing: Any) -> SpeechCorpus:
     """The test set of the run that made `voice`, prepared for its `spec`. `voice` is a run folder, or a file in one.
 
     `corpus` says where the recordings are now, if they have moved, and is read with `listing`: the `layout`, `columns`
@@ -27,7 +28,7 @@ def unseen_clips(voice: PathLike, spec: VoiceSpec, corpus: PathLike | None = Non
     home = Path(voice).expanduser()
     home = home if home.is_dir() else home.parent
     stored = home / "test.jsonl"
-    analysis = {"tokenizer": spec.tokenizer, "settings": spec.mel, "pitch": spec.pitch}
+    analysis: dict[str, Any] = {"tokenizer": spec.tokenizer, "settings": spec.mel, "pitch": spec.pitch}
     if stored.is_file():
         if not read_text(stored).strip():
             raise MelbookError(f"{voice} learned its whole corpus, so its run has no test clips. Choose another voice.")
