@@ -60,6 +60,7 @@ def test_a_copy_and_a_model_in_8_bits_keep_what_is_stored():
     [
         (torch.int8, {"weight_scale": (), "weight_zero_point": ()}),
         (torch.int8, {"weight_scale": (3,)}),
+        (torch.int8, {"weight_scale": (2,)}),
         (torch.uint8, {"weight_scale": ()}),
         (torch.uint8, {"weight.absmax": (1,)}),
     ],

@@ -57,6 +57,7 @@ def check_third():
     [
         (lambda values: values.double() / 3, "is right"),
         (lambda values: values.numpy().astype(float) / 3, "is right"),
+        (lambda values: (values.numpy() / 3)[::-1], "is right"),
         (lambda values: values.double() / 2, "Divide by three"),
         (lambda values: None, "third gives None. Does it end with `return`?"),
     ],

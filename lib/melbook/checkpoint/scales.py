@@ -26,6 +26,8 @@ def _shares(weight: StoredTensor, scale: StoredTensor) -> list[int] | None:
     counts = (*scale.shape, *[1] * len(weight.shape))
     if not scale.numel() or len(scale.shape) > len(weight.shape):
         return None
+    if len(scale.shape) < len(weight.shape) and scale.numel() not in (1, weight.shape[0]):
+        return None  # one for each column would pass for blocks of rows
     shares = [
         _BLOCK if count > 1 and -(-size // _BLOCK) == count else size // count if size % count == 0 else 0
         for size, count in zip(weight.shape, counts, strict=False)

@@ -15,7 +15,7 @@ def _comparable(answer: Callable[..., Any], name: str) -> Callable[..., Any]:
     def call(*arguments: Any, **named: Any) -> Any:
         result = answer(*arguments, **named)
         assert result is not None, f"{name} gives None. Does it end with `return`?"
-        result = torch.tensor(result) if isinstance(result, np.ndarray | float) else result
+        result = torch.from_numpy(np.array(result)) if isinstance(result, np.ndarray | np.floating | float) else result
         return result.float() if torch.is_tensor(result) and result.dtype == torch.float64 else result
 
     return call
