@@ -60,18 +60,6 @@ def test_an_unknown_kind_is_refused(monkeypatch):
         read_checkpoint("1.safetensors")
 
 
-def test_each_older_version_has_its_migration():
-    assert len(native.CHECKPOINT_MIGRATIONS) == native.VERSIONS["checkpoint"] - 1
-
-
-def test_a_training_checkpoint_is_migrated_as_it_is_read(monkeypatch):
-    write_native("old", "checkpoint", BELLS[1][1], BELLS[1][0], version=1)
-    monkeypatch.setitem(native.VERSIONS, "checkpoint", 3)
-    monkeypatch.setattr(native, "CHECKPOINT_MIGRATIONS", STEPS)
-    stored = read_checkpoint("old")
-    assert (stored.version, stored.metadata, list(stored.weights)) == (3, {"hz": 2000}, ["clapper"])
-
-
 def test_a_run_record_is_migrated_once(monkeypatch):
     folder = record.create_run("a", "run", {}, Path.cwd(), format_version=1, seconds=2)
     monkeypatch.setattr(record, "MIGRATIONS", [lambda old: old | {"seconds": 60 * old["seconds"]}])

@@ -41,7 +41,8 @@ def advance(model, optimizer, scheduler):
 def test_training_goes_on_exactly_from_a_checkpoint():
     first, second = trainer(), trainer()
     advance(*first)
-    save_checkpoint("c", first[0], optimizer=first[1], scheduler=first[2], step=3, epoch=1, r=2)
+    first[0].r = 2
+    save_checkpoint("c", first[0], optimizer=first[1], scheduler=first[2], step=3, epoch=1)
     advance(*first)
     stored = load_checkpoint(
         "c", second[0], optimizer=second[1], scheduler=second[2], random_state=True

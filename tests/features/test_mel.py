@@ -6,7 +6,7 @@ import transformers
 
 from helpers import torchaudio_or_skip
 from melbook import MelbookError
-from melbook.features import MelSettings, griffin_lim, mel_preset, mel_spectrogram, pitch_of
+from melbook.features import MelSettings, griffin_lim, mel_preset, mel_settings, mel_spectrogram, pitch_of
 from melbook.features.presets import mozilla_settings
 
 NOISE = np.random.default_rng(0).normal(size=12_000).astype(np.float32) * np.linspace(0, 0.2, 12_000, dtype=np.float32)
@@ -76,3 +76,11 @@ def test_pitch_is_found_in_a_buzz_and_not_in_noise(hertz):
     pitch = pitch_of(mel_spectrogram(np.concatenate([buzz, NOISE[4000:]])))
     np.testing.assert_allclose(pitch[3:37], hertz, rtol=0.02)
     assert np.isnan(pitch[45:]).mean() > 0.8
+
+
+def test_settings_from_a_dict_are_checked_by_name_and_type():
+    chosen = mel_settings({"preset": "hifigan", "fmax": 11025, "clip": [-4, 4.0], "dynamic_range": None})
+    assert (chosen.sample_rate, chosen.fmax, chosen.clip) == (22_050, 11025, (-4, 4))
+    for wrong, message in (({"nmels": 80}, "Did you mean 'n_mels'"), ({"n_fft": "1024"}, "n_fft must be int")):
+        with pytest.raises(MelbookError, match=message):
+            mel_settings(wrong)

@@ -82,6 +82,13 @@ def test_half_an_image_and_too_many_pixels(monkeypatch):
         read_image(content[:-100])
 
 
+def test_a_png_is_checked_against_its_checksums():
+    content = bytearray(encoded(Image.fromarray(PIXELS), "PNG", compress_level=0))
+    content[500] ^= 1
+    with pytest.raises(MelbookError, match="damaged"):
+        read_image(content)
+
+
 def test_listing():
     for name in ("b.JPG", "._b.JPG", "a.png", "a.txt"):
         Path(name).touch()

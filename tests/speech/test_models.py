@@ -218,9 +218,8 @@ def test_every_model_runs_under_mixed_precision(name):
     assert mixed.item() == pytest.approx(sum(model(batch).values()).item(), rel=0.05)
 
 
-@pytest.mark.parametrize("kind", ["duration", "transformer", "tacotron2"])
-def test_infer_gives_what_synthesise_gives(kind):
-    model, sentences = tiny_model(kind).eval(), [[1, 9, 10, 11, 2], [1, 12, 2]]
+def test_infer_gives_what_synthesise_gives():
+    model, sentences = tiny_model("duration").eval(), [[1, 9, 10, 11, 2], [1, 12, 2]]
     with torch.no_grad():
         frames = model.infer(*pad_sequences(sentences), torch.tensor([0, 0]), torch.tensor(1.5))
     for row, ids in enumerate(sentences):

@@ -25,7 +25,7 @@ def to_pixels(image: Tensor) -> np.ndarray:
     return (image.movedim(-3, -1) + 1).mul_(127.5).round_().clamp_(0, 255).byte().cpu().contiguous().numpy()
 
 
-def _tiler(image: Tensor, tile: int | None) -> Tiler:
+def _tiler(image: Tensor, tile: int | None = None) -> Tiler:
     memory = max(_KEPT_BYTES, _KEPT_BYTES_PER_PIXEL * image[0, 0].numel())
     return Tiler(tile or (_CPU_TILE if image.is_cpu else _GPU_TILE), memory)
 
@@ -41,11 +41,11 @@ def _padded(pixels: np.ndarray, generator: Generator) -> Tensor:
     return to_tensor(np.pad(pixels[..., :3], [*margins, (0, 0)], "edge"))[None].to(next(generator.parameters()).device)
 
 
-def _drawn_small(pixels: np.ndarray, generator: Generator, side: int, tile: int | None) -> Tensor:
+def _drawn_small(pixels: np.ndarray, generator: Generator, side: int) -> Tensor:
     """Draw a shrunken copy with a U-Net. Its maps are enlarged before the last layer, so that the lines stay sharp."""
     small = at_most(pixels[..., :3], side)
     image, layers = _padded(small, generator), generator.whole()
-    maps = _tiler(image, tile).run(nn.Sequential(layers[0]), image)[..., : small.shape[0], : small.shape[1]]
+    maps = _tiler(image).run(nn.Sequential(layers[0]), image)[..., : small.shape[0], : small.shape[1]]
     maps = functional.interpolate(maps, pixels.shape[:2], mode="bicubic")
     zoom = pixels.shape[0] / small.shape[0]
     return torch.cat([layers[1](strip, zoom) for strip in maps.split(_CPU_TILE, dim=2)], dim=2)
@@ -69,19 +69,17 @@ def stylize_image(
     strength: float = 1.0,
     keep_colours: bool = False,
     longest_side: int | None = None,
-    tile: int | None = None,
 ) -> np.ndarray:
     """`uint8` `(height, width, 3 or 4)`, RGB or RGBA of any size, to the same, with its alpha.
 
     `strength` blends from the original, at 0, to the full style, at 1. `keep_colours` takes only the brightness from
-    the generator. `longest_side`, in pixels, shrinks a larger image for good. `tile` changes only the speed.
+    the generator. `longest_side`, in pixels, shrinks a larger image for good.
 
     >>> from melbook.media import read_image
     >>> stylize_image(read_image("photo.png"), load_generator("demo"), longest_side=32).shape
     (24, 32, 3)
     """
     check_options(strength, longest_side)
-    check_range("tile", _CPU_TILE if tile is None else tile, 16, 2**16)
     check_pixels(pixels, 3, 4)
     if longest_side is not None and longest_side < max(pixels.shape[:2]):
         pixels = resized(pixels, longest_side / max(pixels.shape[:2]))
@@ -89,9 +87,9 @@ def stylize_image(
     image = _padded(pixels, generator)
     if generator.drawing_side is not None and min(height, width) > generator.drawing_side:
         image = image[..., :height, :width]
-        change = _drawn_small(pixels, generator, generator.drawing_side, tile).sub_(image)
+        change = _drawn_small(pixels, generator, generator.drawing_side).sub_(image)
     else:
-        change = run_generator(generator, image, tile=tile) - image
+        change = run_generator(generator, image) - image
     if keep_colours:
         change = (change * change.new_tensor(LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
     return np.dstack([to_pixels(image.add_(change, alpha=strength)[0, :, :height, :width]), pixels[..., 3:]])

@@ -54,29 +54,13 @@ def _convolved(source: Map, conv: Conv) -> Map:
 
     def read(rows: Span, columns: Span) -> Tensor:
         (rows, vertical), (columns, horizontal) = needed(rows, top, source.height), needed(columns, left, source.width)
-        return convolve(_padded(source.read(rows, columns), (*horizontal, *vertical), conv.reflect))
+        return convolve(conv.pad(source.read(rows, columns), (*horizontal, *vertical)))
 
     height, width = (
         (size + padding - kernel) // stride + 1
         for size, padding in ((source.height, top + bottom), (source.width, left + right))
     )
     return Map(conv.out_channels, height, width, read)
-
-
-def _padded(patch: Tensor, sides: tuple[int, ...], reflect: bool) -> Tensor:
-    """`functional.pad`, by block copies that keep the channels last."""
-    if not any(sides):
-        return patch
-    (left, right, top, bottom), (height, width) = sides, patch.shape[2:]
-    padded = patch.new_empty(1, top + height + bottom, left + width + right, patch.shape[1]).permute(0, 3, 1, 2)
-    padded[:, :, top : top + height, left : left + width] = patch
-    for axis, before, size, after in ((3, left, width, right), (2, top, height, bottom)):
-        for edge, mirror, count in ((0, before + 1, before), (before + size, before + size - 1 - after, after)):
-            if count:
-                padded.narrow(axis, edge, count).copy_(
-                    padded.narrow(axis, mirror, count).flip(axis) if reflect else patch.new_zeros(())
-                )
-    return padded
 
 
 def _resized(source: Map, resize: Resize) -> Map:
@@ -144,15 +128,13 @@ class Tiler:
             mean = pixels.sum(dim=0) / len(pixels)
             spread, mean = pixels.sub_(mean).square_().sum(dim=0).cpu().double(), mean.cpu().double()
             totals.append(torch.stack([len(pixels) * mean, spread + len(pixels) * mean.square()]))
-            devices[:] = [patch.device]
 
-        devices: list[torch.device] = []
         kept = self._sweep(source, add_up)
         mean, square = (
             (torch.stack(totals).sum(dim=0) / (source.height * source.width)).view(2, norm.num_groups, -1).mean(dim=2)
         )
         gain = torch.rsqrt((square - mean.square()).clamp(min=0) + norm.eps)
-        gain, shift = (each.float().to(devices[0]).expand(source.channels) for each in (gain, -mean * gain))
+        gain, shift = (each.float().to(self._device).expand(source.channels) for each in (gain, -mean * gain))
         if norm.affine:
             gain, shift = gain * norm.weight, shift * norm.weight + norm.bias
         gain, shift = gain.contiguous().view(1, -1, 1, 1), shift.contiguous().view(1, -1, 1, 1)
@@ -184,7 +166,7 @@ class Tiler:
     def run(self, network: nn.Module, image: Tensor) -> Tensor:
         """`network`'s children in turn, on one `(1, 3, height, width)` image."""
         self._kept_type = torch.float32 if image[0, 0].numel() <= _ROOMY_PIXELS else torch.float16
-        self._full_width = image.shape[3]
+        self._full_width, self._device = image.shape[3], image.device
         held = [_stored(image.contiguous(memory_format=torch.channels_last))]
         for stage in network.children():
             self._apply(stage, held)

@@ -11,7 +11,7 @@ from melbook.anime.generators import FULL_WIDTH, Architecture, Generator
 from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.conversion import write_torch
 from melbook.checkpoint.keys import bare_name
-from melbook.checkpoint.loading import MisfitError, fetch_weights, load_checkpoint
+from melbook.checkpoint.loading import fetch_weights, load_checkpoint
 from melbook.checkpoint.native import write_native
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.stored import StoredTensor
@@ -118,10 +118,8 @@ def load_generator(
         generator = _sized(stored, fields.get("architecture", ""), fields.get("width"), *switches)
     else:
         generator, stored = _from_upstream(stored, zero_padding)
-    try:
-        load_checkpoint(stored, generator)
-    except MisfitError as error:
-        raise MelbookError(f"{error.args[0]} Give the whole of an AnimeGAN generator as weights.") from error
+    if problems := " ".join(load_checkpoint(stored, generator, partial=True).problems()):
+        raise MelbookError(f"{stored.path} does not fit. {problems} Give a whole AnimeGAN generator as weights.")
     if not all(parameter.isfinite().all() for parameter in generator.parameters()):
         raise MelbookError(f"{stored.path} holds NaN or infinite weights.")
     return generator.to(chosen).eval()

@@ -24,7 +24,6 @@ class Difference(TextReport):
     misshaped: dict[str, tuple[tuple[int, ...], tuple[int, ...]]]
     drift: dict[str, float]
     """Per shared tensor: the norm of the change over the first file's norm (the second's where that is zero)."""
-    largest_change: dict[str, float]
 
     @property
     def identical(self) -> bool:
@@ -46,8 +45,8 @@ class Difference(TextReport):
             ("Of another shape", shapes),
         ):
             lines += [f"{title} ({len(keys)}): {printable(first_few(keys, 8), 800)}"] * bool(keys)
-        rows = [(key, f"{self.drift[key]:.3g}", f"{self.largest_change[key]:.3g}") for key in changed[:_SHOWN]]
-        return lines + columns([("tensor", "relative drift", "largest change"), *rows]) * bool(rows)
+        rows = [(key, f"{self.drift[key]:.3g}") for key in changed[:_SHOWN]]
+        return lines + columns([("tensor", "relative drift"), *rows]) * bool(rows)
 
 
 def pair_keys(first: Checkpoint, second: Checkpoint) -> dict[str, str]:
@@ -58,20 +57,17 @@ def pair_keys(first: Checkpoint, second: Checkpoint) -> dict[str, str]:
     return match_keys(second.tensors, bare if len(set(bare.values())) == len(bare) else {key: key for key in bare})
 
 
-def _drift(first: Tensor, second: Tensor) -> tuple[float, float]:
+def _drift(first: Tensor, second: Tensor) -> float:
     wide = torch.complex128 if first.is_complex() or second.is_complex() else torch.float64
-    squares, largest = torch.zeros(3, dtype=torch.float64), 0.0
-    for a, b in (
-        zip(first.reshape(-1).split(_CHUNK), second.reshape(-1).split(_CHUNK), strict=True) if first.numel() else ()
-    ):
+    squares = torch.zeros(3, dtype=torch.float64)
+    for a, b in zip(first.flatten().split(_CHUNK), second.flatten().split(_CHUNK), strict=True):
         a, b = a.to(wide), b.to(wide)
-        change = torch.where((a == b) | (a.isnan() & b.isnan()), 0, a - b).abs()
+        change = torch.where((a == b) | (a.isnan() & b.isnan()), 0, a - b)
         if not change.isfinite().all():
-            return math.inf, math.inf
+            return math.inf
         squares += torch.stack([each.abs().nan_to_num(0, 0).square().sum() for each in (change, a, b)])
-        largest = max(largest, float(change.max()))
     change_norm, first_norm, second_norm = squares.sqrt().tolist()
-    return change_norm / (first_norm or second_norm or 1), largest
+    return change_norm / (first_norm or second_norm or 1)
 
 
 def diff_checkpoints(
@@ -91,12 +87,10 @@ def diff_checkpoints(
         )
     paired = pair_keys(ours, theirs)
     pairs = {name: (tensor, theirs.tensors[paired[name]]) for name, tensor in ours.tensors.items() if name in paired}
-    measured = {key: _drift(a.load(), b.load()) for key, (a, b) in pairs.items() if a.shape == b.shape}
     used = set(paired.values())
     return Difference(
         only_in_first=tuple(key for key in ours.tensors if key not in paired),
         only_in_second=tuple(key for key in theirs.tensors if key not in used),
         misshaped={key: (a.shape, b.shape) for key, (a, b) in pairs.items() if a.shape != b.shape},
-        drift={key: relative for key, (relative, _) in measured.items()},
-        largest_change={key: largest for key, (_, largest) in measured.items()},
+        drift={key: _drift(a.load(), b.load()) for key, (a, b) in pairs.items() if a.shape == b.shape},
     )

@@ -1,6 +1,5 @@
 """Say what a checkpoint is, and whether it is whole."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from melbook.checkpoint.contents import Checkpoint, training_state
+from melbook.checkpoint.keys import SEPARATOR
 from melbook.checkpoint.pickle_values import Placeholder
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.stored import StoredTensor, stored_tensors
@@ -17,7 +17,6 @@ from melbook.files.sources import is_url, source_name
 from melbook.files.writing import PathLike, to_json_value
 
 _MOST_ITEMS = 40
-_SEPARATOR = re.compile("[./]")
 
 
 def _brief(value: Any, depth: int = 0) -> Any:
@@ -110,7 +109,7 @@ def _module_tree(
 ) -> list[dict[str, Any]]:
     groups: dict[str, dict[str, StoredTensor]] = defaultdict(dict)
     for name, tensor in tensors.items():
-        mark = _SEPARATOR.search(name, len(prefix))
+        mark = SEPARATOR.search(name, len(prefix))
         groups[name[len(prefix) : mark.end() if mark else None]][name] = tensor
     rows = []
     for part, members in groups.items():

@@ -2,11 +2,12 @@
 
 import difflib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from torch import nn
 
+SEPARATOR = re.compile("[./]")
 _WRAPPERS = ("module", "_orig_mod")
 _MOST_RENAMINGS = 200
 
@@ -81,3 +82,18 @@ def likely_renamings(
             renamings[key] = max(candidates[:50], key=lambda name: difflib.SequenceMatcher(None, key, name).ratio())
             candidates.remove(renamings[key])
     return renamings
+
+
+def likely_prefixes(
+    longer: Mapping[str, tuple[int, ...]], shorter: Mapping[str, tuple[int, ...]], to_beat: int
+) -> list[str]:
+    """The prefixes of `longer`'s keys that leave the most of `shorter`'s keys and shapes, if more than `to_beat`."""
+    wanted = {bare_name(key): shape for key, shape in shorter.items()}
+    fitting: Counter[str] = Counter()
+    for key, shape in longer.items():
+        for mark in SEPARATOR.finditer(key, 0, 500):
+            if wanted.get(bare_name(key[mark.end() :])) == shape:
+                fitting[key[: mark.end()]] += 1
+                break
+    most = max(fitting.values(), default=0)
+    return [prefix for prefix, count in fitting.items() if count == most > to_beat]

@@ -10,8 +10,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from melbook.checkpoint.contents import Checkpoint
-from melbook.checkpoint.keys import bare_name, likely_renamings, match_keys, unwrapped_name
-from melbook.checkpoint.prefixes import likely_prefixes
+from melbook.checkpoint.keys import bare_name, likely_prefixes, likely_renamings, match_keys, unwrapped_name
 from melbook.checkpoint.reader import read_checkpoint
 from melbook.checkpoint.saving import capture_random_state, on_device_of, plain_extra_state, restore_random_state
 from melbook.checkpoint.scales import is_eight_bit
@@ -47,14 +46,14 @@ def weights_source(name: PathLike) -> PathLike:
     return name
 
 
-def fetch_weights(name: PathLike, *, sha256: str | None = None, progress: bool = True) -> Path:
+def fetch_weights(name: PathLike, *, sha256: str | None = None) -> Path:
     """Return the path of a local file of weights, downloading it first if need be.
 
     `name` is a path, a URL, or the name of one of AnimeGAN's released files in any letter case. An existing file wins
     over a release of that name. `sha256` is the checksum that a download must have. The environment variable
     `MELBOOK_RELEASES` names a mirror of the release page.
     """
-    return local_file(weights_source(name), sha256=sha256, progress=progress)
+    return local_file(weights_source(name), sha256=sha256)
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,13 +107,6 @@ def _compare(
     loaded = tuple(key for key in ours if key in matches and key not in misshaped)
     renamings = likely_renamings(missing, unexpected)
     return LoadReport(loaded, tuple(missing), tuple(unexpected), misshaped, renamings, checkpoint), matches
-
-
-class MisfitError(MelbookError):
-    """Keeps the remedy apart, for callers whose users cannot pass `load_checkpoint` anything."""
-
-    def __str__(self) -> str:
-        return " ".join(self.args)
 
 
 def _remedy(report: LoadReport, state: Mapping[str, Tensor]) -> str:
@@ -224,7 +216,7 @@ def load_checkpoint(
     report = replace(report, missing=report.missing + _fill_extra_state(checkpoint, state, state.keys() - tensors))
     if not report.loaded or (report.problems() and not partial):
         misfit = f"{checkpoint.path} does not fit the model, so nothing was loaded. {' '.join(report.problems())}"
-        raise MisfitError(misfit, _remedy(report, tensors))
+        raise MelbookError(f"{misfit} {_remedy(report, tensors)}")
     state.update({name: checkpoint.tensors[matches[name]].load() for name in report.loaded})
     holders = {
         name: holder for name, holder in (("optimizer", optimizer), ("scheduler", scheduler)) if holder is not None

@@ -27,7 +27,6 @@ Migration = Callable[[Fields, Weights], tuple[Fields, Weights]]
 
 VERSIONS = {"checkpoint": 1, "voice": 3, "vocoder": 1, "generator": 1, "speaker-encoder": 1}
 """The version in which each kind is written. The module that defines a kind's fields keeps its migrations."""
-CHECKPOINT_MIGRATIONS: list[Migration[dict[str, StoredTensor]]] = []
 _CONTENTS, _CHECKSUM = "melbook", "melbook_checksum"
 
 
@@ -88,7 +87,7 @@ def _load_checked(path: Path, name: str, tensor: StoredTensor, checksum: str) ->
 
 
 def read_native(path: Path, tensors: Mapping[str, StoredTensor], metadata: Mapping[str, str]) -> Native:
-    """The header is checked now, and each tensor when it is read. Any kind but `checkpoint` is left unmigrated."""
+    """The header is checked now, and each tensor when it is read. Nothing is migrated."""
     if metadata.get(_CHECKSUM) != _header_checksum(metadata, tensors):
         raise damaged(path, "its header does not match its checksum")
     try:
@@ -105,9 +104,6 @@ def read_native(path: Path, tensors: Mapping[str, StoredTensor], metadata: Mappi
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise damaged(path, "its contents cannot be read") from error
     weights = {name: tensor for name, tensor in checked.items() if not name.startswith(values.PREFIX)}
-    if kind == "checkpoint":
-        fields, weights = migrate(fields, weights, version, CHECKPOINT_MIGRATIONS)
-        version = VERSIONS[kind]
     return Native(kind, version, fields, weights)
 
 

@@ -172,9 +172,7 @@ class Rebuilder:
         if isinstance(state, dict) and {"_parameters", "_buffers", "_modules"} <= set(state):
             return self._unknown(name, _module_state(state))
         if name == "functools.partial":  # keeps what it was given, for the call that follows
-            made = placeholder(name, {"function": state[0], "arguments": state[1], "keywords": state[2] or {}})
-            self.placeholders[name] = None
-            return made
+            return self._unknown(name, {"function": state[0], "arguments": state[1], "keywords": state[2] or {}})
         rest = {"arguments": arguments, "items": items, "state": () if isinstance(state, dict) else state}
         kept = {
             key: value

@@ -3,17 +3,19 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from melbook.checkpoint.contents import Checkpoint
 from melbook.checkpoint.dialects import split_contents
+from melbook.checkpoint.keys import SEPARATOR
 from melbook.checkpoint.native import is_native, read_native
-from melbook.checkpoint.prefixes import has_prefix, under_prefix
 from melbook.checkpoint.safetensors_file import is_safetensors, read_safetensors
 from melbook.checkpoint.shards import file_in_folder, read_shards, shard_note
 from melbook.checkpoint.stored import truncated
+from melbook.checkpoint.text_report import printable
 from melbook.checkpoint.torch_file import read_stream, read_zip
-from melbook.errors import MelbookError, warn
+from melbook.errors import MelbookError, first_few, suggestion, warn
 from melbook.files.reading import open_file
 from melbook.files.sources import local_file
 from melbook.files.writing import PathLike
@@ -71,6 +73,33 @@ def _read_file(path: Path, key: str | None = None) -> Checkpoint:
     return Checkpoint(path, dialect, container, tensors, fields, tuple(placeholders), checksummed, own_names)
 
 
+def _start(prefix: str) -> str:
+    """`ema` means `ema.`, and so does not take in `ema_model.`."""
+    return prefix if prefix.endswith((".", "/", "_")) else f"{prefix}."
+
+
+def _has_prefix(checkpoint: Checkpoint, prefix: str) -> bool:
+    return any(key.startswith(_start(prefix)) for key in checkpoint.tensors)
+
+
+def _under_prefix(checkpoint: Checkpoint, prefix: str) -> Checkpoint:
+    """Only the tensors whose keys begin with `prefix`, without it."""
+    start = _start(prefix)
+    if not _has_prefix(checkpoint, prefix):
+        known = dict.fromkeys(key[: mark.end()] for key in checkpoint.tensors if (mark := SEPARATOR.search(key)))
+        raise MelbookError(
+            f"prefix is {prefix!r}, but no key in {checkpoint.path} begins with {start!r}. "
+            f"Its prefixes are: {printable(first_few(map(repr, known), 8), 400) or 'none'}.{suggestion(start, known)}"
+        )
+    return replace(
+        checkpoint,
+        tensors={key[len(start) :]: tensor for key, tensor in checkpoint.tensors.items() if key.startswith(start)},
+        prefix=checkpoint.prefix + start,
+        outside_prefix=checkpoint.outside_prefix
+        + tuple(checkpoint.prefix + key for key in checkpoint.tensors if not key.startswith(start)),
+    )
+
+
 def _read_source(source: PathLike, key: str | None) -> Checkpoint:
     path = local_file(source)
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it takes any name)
@@ -79,7 +108,7 @@ def _read_source(source: PathLike, key: str | None) -> Checkpoint:
     is_index = not is_safetensors(head) and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head)
     checkpoint = read_shards(path, source, _read_file) if is_index else _read_file(path, key)
     if key is not None and (is_index or is_safetensors(head)):
-        remedy = "Give it as the prefix instead" if has_prefix(checkpoint, key) else "Leave key out"
+        remedy = "Give it as the prefix instead" if _has_prefix(checkpoint, key) else "Leave key out"
         raise MelbookError(f"{path} holds one model, so key {key!r} has nothing to pick. {remedy}.")
     if note := shard_note(path):
         warn(note)
@@ -97,7 +126,7 @@ def read_checkpoint(source: PathLike | Checkpoint, *, key: str | None = None, pr
     (2, 3)
     """
     checkpoint = source if isinstance(source, Checkpoint) else _read_source(source, key)
-    return under_prefix(checkpoint, prefix) if prefix else checkpoint
+    return _under_prefix(checkpoint, prefix) if prefix else checkpoint
 
 
 def read_together(sources: Iterable[PathLike | Checkpoint], key: str | None, prefix: str | None) -> list[Checkpoint]:
@@ -105,5 +134,5 @@ def read_together(sources: Iterable[PathLike | Checkpoint], key: str | None, pre
     checkpoints = [read_checkpoint(source, key=key) for source in sources]
     if not prefix:
         return checkpoints
-    wrapped = [each for each in checkpoints if has_prefix(each, prefix)] or checkpoints  # none is an error
-    return [under_prefix(each, prefix) if each in wrapped else each for each in checkpoints]
+    wrapped = [each for each in checkpoints if _has_prefix(each, prefix)] or checkpoints  # none is an error
+    return [_under_prefix(each, prefix) if each in wrapped else each for each in checkpoints]

@@ -67,26 +67,22 @@ def save_checkpoint(
     scheduler: Any = None,
     step: int | None = None,
     epoch: int | None = None,
-    r: int | None = None,
-    learning_rate: float | None = None,
     extras: Mapping[str, Any] | None = None,
 ) -> Path:
     """Save a model, or its state dict, to a safetensors file with checksums, and return the path.
 
-    The file also gets the date, the state of the random generators, and whichever other arguments you give. `optimizer`
-    and `scheduler` may be lists. `extras` is a dict of your own values. `r` (frames per decoder step) and
-    `learning_rate` default to the model's and the optimiser's. A save that fails leaves any old file as it was.
+    The file also gets the date, the state of the random generators, the model's `r` (frames per decoder step), the
+    learning rate, and whichever other arguments you give. `optimizer` and `scheduler` may be lists. `extras` is a dict
+    of your own values. A save that fails leaves any old file as it was.
     """
-    if learning_rate is None and isinstance(optimizer, torch.optim.Optimizer):
-        learning_rate = float(optimizer.param_groups[0]["lr"])
     state = _state_of(model)
     with on_device_of(state):
         random_state = capture_random_state()
     fields = {
         "step": step,
         "epoch": epoch,
-        "r": getattr(model, "r", None) if r is None else r,
-        "learning_rate": learning_rate,
+        "r": getattr(model, "r", None),
+        "learning_rate": float(optimizer.param_groups[0]["lr"]) if hasattr(optimizer, "param_groups") else None,
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "extras": dict(extras or {}),
         "optimizer": _state_of(optimizer),

@@ -22,16 +22,7 @@ MAX_COMPRESSION = 100
 """How many times its file's size a zip may unpack to, beyond the first 64 MiB."""
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
-_ZIP_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    OSError,
-    ValueError,
-    NotImplementedError,
-    RuntimeError,
-    OverflowError,
-)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
 
 
 def _shared(read: Callable[[], Tensor]) -> Callable[[], Tensor]:
@@ -69,7 +60,7 @@ def _zip_entries(path: Path) -> dict[str, zipfile.ZipInfo]:
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()
     except _ZIP_ERRORS as error:
-        raise (damaged(path, "its zip directory is broken") if _has_zip_end(path) else truncated(path)) from error
+        raise MelbookError(f"{path} is truncated or damaged. Copy or download it again.") from error
     size = path.stat().st_size
     if sum(entry.file_size for entry in entries) > MAX_COMPRESSION * size + (64 << 20):
         raise MelbookError(f"{path} declares contents over the limit of {MAX_COMPRESSION} times its own size.")
@@ -77,12 +68,6 @@ def _zip_entries(path: Path) -> dict[str, zipfile.ZipInfo]:
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or not 0 <= entry.header_offset < size:
             raise damaged(path, "its zip directory is broken")
     return {entry.filename.partition("/")[2]: entry for entry in entries}
-
-
-def _has_zip_end(path: Path) -> bool:
-    with open_file(path) as stream:
-        stream.seek(max(0, path.stat().st_size - 22))
-        return stream.read(4) == b"PK\5\6"
 
 
 def read_zip(path: Path) -> tuple[Any, list[str], bool]:

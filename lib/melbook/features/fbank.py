@@ -142,27 +142,19 @@ class Fbank:
     preset: str
 
 
-def fbank_features(
-    source: Source | Audio,
-    preset: str = "internvideo2",
-    *,
-    seconds: float | None = 10.0,
-    seed: int | None = None,
-    **reading: Any,
-) -> Fbank:
+def fbank_features(source: Source | Audio, preset: str = "internvideo2", *, seconds: float | None = 10.0) -> Fbank:
     """Compute the filter-bank features that a pretrained audio encoder expects, from a file or an `Audio`.
 
     The sound is mixed to one channel, resampled to 16 kHz, and cropped or padded to `seconds` (None keeps its length).
-    The crop is from the start, or at random if `seed` is given. `preset` is `internvideo2` (64 bins) or `beats` (128).
-    Other keyword arguments go to `read_audio`.
+    The crop is from the start. `preset` is `internvideo2` (64 bins) or `beats` (128).
 
     >>> fbank = fbank_features("speech.wav")  # one second of sound, padded to ten
     >>> fbank.values.shape, fbank.length
     (torch.Size([998, 64]), 98)
     """
     check_choice("The fbank preset", preset.lower(), _BINS)
-    audio = source if isinstance(source, Audio) else read_audio(source, **reading)
+    audio = source if isinstance(source, Audio) else read_audio(source)
     audio = Audio(audio.mono(), audio.sample_rate).resample(_RATE)
-    audio, real = (audio, audio.samples.shape[1]) if seconds is None else audio.crop_or_pad(seconds, seed=seed)
+    audio, real = (audio, audio.samples.shape[1]) if seconds is None else audio.crop_or_pad(seconds)
     values = kaldi_fbank(audio.mono(), _RATE, _BINS[preset.lower()])
     return Fbank((values - _MEAN) / (2 * _DEVIATION), FbankOptions().frames(real), preset.lower())

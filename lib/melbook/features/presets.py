@@ -1,10 +1,10 @@
 """The mel settings that public models expect. Equal shapes do not mean equal features."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
-from melbook.errors import MelbookError, check_choice, suggestion
+from melbook.errors import MelbookError, check_choice, check_fields
 from melbook.features.mel import NARROW, WIDE, MelSettings
 
 _MOZILLA_AUDIO = {
@@ -75,13 +75,7 @@ def mel_settings(choice: str | Mapping[str, Any]) -> MelSettings:
         return mel_preset(choice)
     changes = dict(choice)
     start = mel_preset(str(changes.pop("preset", "melbook")))
-    known = asdict(start)
-    for name, value in changes.items():
-        if name not in known:
-            raise MelbookError(f"mel has no setting {name!r}.{suggestion(name, known)} It has: {', '.join(known)}.")
-        kinds = {int: int, float: int | float, str: str, bool: bool}.get(type(known[name]), object)
-        if not isinstance(value, kinds):
-            raise MelbookError(f"The mel setting {name} must be like {known[name]!r}, not {value!r}.")
+    check_fields("mel", MelSettings, changes)
     return replace(start, **changes)
 
 

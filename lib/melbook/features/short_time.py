@@ -43,12 +43,11 @@ def _pseudo_inverse(settings: MelSettings) -> Tensor:
 
 
 @torch.no_grad()
-def griffin_lim(mel: Mel, *, iterations: int = 32, sharpen: float = 1.0, seed: int = 0) -> np.ndarray:
+def griffin_lim(mel: Mel, *, iterations: int = 32, seed: int = 0) -> np.ndarray:
     """Turn a mel into sound with the Griffin-Lim algorithm, which needs no training.
 
-    A mel has no phases, so they start at random, by `seed`, and are refined `iterations` times. `sharpen` raises the
-    magnitudes to a power at equal energy, which offsets a model's blur. The result is float32 `(frames * hop_length,)`,
-    at the mel's sample rate.
+    A mel has no phases, so they start at random, by `seed`, and are refined `iterations` times. The result is float32
+    `(frames * hop_length,)`, at the mel's sample rate.
 
     >>> griffin_lim(mel_spectrogram(torch.zeros(16_000))).shape
     (16200,)
@@ -56,10 +55,7 @@ def griffin_lim(mel: Mel, *, iterations: int = 32, sharpen: float = 1.0, seed: i
     settings = mel.settings
     if not len(mel.values) or not torch.isfinite(mel.values).all():
         raise MelbookError("The mel is empty or holds values that are not finite, so it has no sound.")
-    plain = (mel.magnitudes().cpu() @ _pseudo_inverse(settings)).clamp(min=1e-10) ** (1 / settings.power)
-    target = plain**sharpen
-    target *= plain.norm() / target.norm()
-
+    target = (mel.magnitudes().cpu() @ _pseudo_inverse(settings)).clamp(min=1e-10) ** (1 / settings.power)
     hop, window = settings.hop_length, analysis_window(settings)
     gain = 1 / overlap_add(window.square().expand(len(target), -1), hop).clamp(min=1e-2)
 

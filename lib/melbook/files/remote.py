@@ -122,7 +122,7 @@ def _validator(response: requests.Response) -> str:
     return response.headers["Last-Modified"] if is_settled else ""
 
 
-def _update(url: str, target: Path, partial: Path, progress: bool) -> None:
+def _update(url: str, target: Path, partial: Path) -> None:
     """Leave a `target` that is still the server's file. Otherwise remove it, and add what is missing to `partial`."""
     version_file = target.with_name(".version")
     version = version_file.read_text("utf-8") if version_file.exists() else ""
@@ -142,7 +142,7 @@ def _update(url: str, target: Path, partial: Path, progress: bool) -> None:
             partial.unlink(missing_ok=True)
             return
         target.unlink(missing_ok=True)
-        bar = tqdm(desc=target.name, total=total, initial=have, unit="B", unit_scale=True, disable=not progress)
+        bar = tqdm(desc=target.name, total=total, initial=have, unit="B", unit_scale=True)
         with bar, partial.open("ab" if have else "wb") as file:
             write_text(version_file, _validator(response))
             for chunk in response.iter_content(_CHUNK_BYTES):
@@ -153,12 +153,12 @@ def _update(url: str, target: Path, partial: Path, progress: bool) -> None:
         raise requests.exceptions.ChunkedEncodingError
 
 
-def _update_with_retries(url: str, target: Path, partial: Path, progress: bool) -> None:
+def _update_with_retries(url: str, target: Path, partial: Path) -> None:
     """Only attempts that gain nothing count as retries."""
     name, failures, most = source_name(url), 0, _size(partial)
     for _ in range(_MAX_REQUESTS):
         try:
-            return _update(url, target, partial, progress)
+            return _update(url, target, partial)
         except requests.RequestException as error:
             cause, status, headers = _cause(error, _TIMEOUT), _status(error), getattr(error.response, "headers", {})
         is_refused = 400 <= status < 500 and status not in (408, 429)
@@ -182,7 +182,7 @@ def _has_hash(path: Path, sha256: str) -> bool:
         return hashlib.file_digest(file, "sha256").hexdigest() == sha256.lower()
 
 
-def download(url: str, *, sha256: str | None = None, progress: bool = True) -> Path:
+def download(url: str, *, sha256: str | None = None) -> Path:
     """An up-to-date copy of an http(s) URL in the cache. One that has the wanted `sha256` needs no request."""
     if not url.lower().startswith(("http://", "https://")):
         raise MelbookError(f"{source_name(url)}: only http and https addresses can be downloaded.")
@@ -196,7 +196,7 @@ def download(url: str, *, sha256: str | None = None, progress: bool = True) -> P
                 if _has_hash(target, sha256):
                     return target
                 target.unlink()
-            _update_with_retries(url, target, partial, progress)
+            _update_with_retries(url, target, partial)
             if sha256 and not _has_hash(partial, sha256):
                 partial.unlink()
                 raise MelbookError(f"{source_name(url)} does not have the SHA-256 {sha256}, so it was not kept.")

@@ -98,7 +98,7 @@ def open_source(
         raise MelbookError(f"A source is a path, URL, bytes or a binary file, not {type(source).__name__}.")
 
 
-def local_file(source: PathLike, *, sha256: str | None = None, progress: bool = True) -> Path:
+def local_file(source: PathLike, *, sha256: str | None = None) -> Path:
     """A path as it is, or a copy in the cache of what lies at an address, for readers that cannot use a stream."""
     url = str(source)
     if not is_url(source):
@@ -108,7 +108,7 @@ def local_file(source: PathLike, *, sha256: str | None = None, progress: bool = 
     from melbook.files.remote import cached_path, download
 
     if url.lower().startswith(("http://", "https://")) or sha256:
-        return download(url, sha256=sha256, progress=progress)
+        return download(url, sha256=sha256)
     with atomic_path(cached_path(url), durable=False) as partial, partial.open("wb") as copy:
         copy.writelines(_chunks(url, 30.0, {}))
     return cached_path(url)

@@ -1,4 +1,4 @@
-"""Read and write images. OpenCV decodes plain JPEG and PNG; Pillow does the rest, and reads the orientation."""
+"""Read and write images."""
 
 import io
 import re
@@ -38,8 +38,6 @@ def _jpeg_is_cut_off(content: bytes) -> bool:
 
 
 def _to_eight_bits(pixels: np.ndarray) -> np.ndarray:
-    if pixels.dtype == np.uint8:
-        return pixels
     return ((pixels.clip(0, 65535).astype(np.uint32) + 128) // 257).astype(np.uint8)
 
 
@@ -53,19 +51,7 @@ def _scaled_to_fit(values: np.ndarray, name: str) -> np.ndarray:
     return np.round(values * (255 / white)).clip(0, 255).astype(np.uint8)
 
 
-def _with_opencv(content: bytes) -> np.ndarray:
-    import cv2
-
-    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise OSError("its pixels cannot be decoded")
-    order = (
-        cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
-    )
-    return cv2.cvtColor(_to_eight_bits(pixels), order)
-
-
-def _with_pillow(image: Image.Image, name: str) -> np.ndarray:
+def _pixels(image: Image.Image, name: str) -> np.ndarray:
     if image.mode[0] not in "IF":
         return np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     deep = np.array(image)  # convert() would clip these to 255
@@ -114,15 +100,12 @@ def _decode(content: bytes, name: str, allow_truncated: bool, srgb: bool) -> np.
             )
         content += _END_OF_JPEG
     image = open_image(content, name)
-    is_plain = image.mode in ("L", "RGB", "RGBA", "I;16") and "transparency" not in image.info
     try:
-        by_opencv = is_plain and image.format in ("JPEG", "MPO", "PNG") and b"acTL" not in content[:4096]
-        pixels = _with_opencv(content) if by_opencv else _with_pillow(image, name)
+        open_image(content, name).verify()  # a PNG's checksums, which decoding passes over
+        pixels = _pixels(image, name)
         pixels = to_srgb(pixels, image, name) if srgb else pixels
-        # Asking a PNG decodes all of it. A TIFF or HEIC was turned as it loaded, and has lost its tag by now.
-        might_say = image.format != "PNG" or b"eXIf" in content
-        return _upright(pixels, image.getexif().get(_ORIENTATION) if might_say else None)
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        return _upright(pixels, image.getexif().get(_ORIENTATION))  # a TIFF or HEIC was turned as it loaded
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError) as error:
         raise MelbookError(f"{name} is cut off or damaged: {str(error).strip()}.") from error
 
 

@@ -12,15 +12,10 @@ IMAGE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".flv", ".wmv", ".3gp", ".mts", ".m2ts"}
 )
-
-_KINDS = (
-    dict.fromkeys(AUDIO_SUFFIXES, "audio")
-    | dict.fromkeys(IMAGE_SUFFIXES, "image")
-    | dict.fromkeys(VIDEO_SUFFIXES, "video")
-)
+_KINDS = {"audio": AUDIO_SUFFIXES, "image": IMAGE_SUFFIXES, "video": VIDEO_SUFFIXES}
 
 
 def kind_of(name: str) -> str | None:
     """`audio`, `image`, `video` or None, from a path's or URL's ending."""
     name = name.partition("?")[0] if "://" in name else name
-    return _KINDS.get(name[name.rfind(".") :].lower())
+    return next((kind for kind, suffixes in _KINDS.items() if name.lower().endswith(tuple(suffixes))), None)

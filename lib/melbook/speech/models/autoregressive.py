@@ -13,9 +13,9 @@ from melbook.corpus.batching import Batch
 from melbook.errors import MelbookError, check_choice, check_positive, check_range
 from melbook.features.mel import Mel
 from melbook.features.pitch import Pitch
-from melbook.layers.padding import masked_mean, pad_sequences, sequence_mask, zero_padding
+from melbook.layers.padding import masked_mean, sequence_mask, zero_padding
 from melbook.speech.models.aligner import AlignAhead, Aligner
-from melbook.speech.models.base import Frames, SpeechModel, Synthesis, VoiceSpec
+from melbook.speech.models.base import SpeechModel, Synthesis, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.pitch_channels import CHANNELS, PitchChannels
 from melbook.training.trainable import Objective
@@ -244,14 +244,6 @@ class AttentionModel(SpeechModel[Options]):
             losses |= self.critic.model_losses(forced.mels, batch, self.mel_mean)
         return losses | forced.extra_losses
 
-    def infer(self, tokens: Tensor, mask: Tensor, speakers: Tensor, speed: Tensor) -> Frames:
-        """The stop head decides how many steps there are, so this cannot be traced."""
-        spoken = self._run_free(tokens, mask, speakers, float(speed))
-        mels, frame_mask = pad_sequences([each.mel.values for each in spoken])
-        attention = [functional.pad(each.attention, (0, mask.shape[1] - each.attention.shape[1])) for each in spoken]
-        pitch = [pad_sequences([each.pitch.values for each in spoken if each.pitch])[0]] if self.spec.pitch else []
-        return Frames(mels, frame_mask.sum(dim=1), pad_sequences(attention)[0], *pitch)
-
     @torch.no_grad()
     def synthesise(
         self,
@@ -269,21 +261,7 @@ class AttentionModel(SpeechModel[Options]):
         The default limit is 1 s plus 0.2 s per token. `speed` stretches the finished mel in time.
         """
         check_positive(speed=speed, max_steps=1 if max_steps is None else max_steps)
-        return self._run_free(
-            *self._pad_sentences(sentences, speakers), speed, seed, max_steps, stop_threshold, every_head
-        )
-
-    def _run_free(
-        self,
-        tokens: Tensor,
-        mask: Tensor,
-        voices: Tensor,
-        speed: float,
-        seed: int = 0,
-        max_steps: int | None = None,
-        stop_threshold: float = 0.5,
-        every_head: bool = False,
-    ) -> list[Synthesis]:
+        tokens, mask, voices = self._pad_sentences(sentences, speakers)
         seconds = _LIMIT_SECONDS + _LIMIT_SECONDS_PER_TOKEN * mask.sum(dim=1)
         limits = (seconds * self.spec.mel.frame_rate / self.r).ceil().long()
         limits = limits if max_steps is None else torch.full_like(limits, max_steps)
