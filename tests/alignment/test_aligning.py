@@ -15,12 +15,12 @@ from known_timing import espeak_speech, evenly_spread, onset_errors
 from melbook import MelbookError, MelbookWarning
 from melbook.alignment import align_corpus
 from melbook.alignment.timings import textgrid
-from melbook.alignment.words import WordReader
 from melbook.corpus import Record, demo_corpus, read_manifest
 from melbook.files.writing import write_text
 from melbook.media import Audio, write_audio
 from melbook.speech import Voice
 from melbook.text import Tokenizer
+from melbook.text.words import WordReader
 
 
 def in_praat(path):

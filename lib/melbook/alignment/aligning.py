@@ -9,7 +9,6 @@ from tqdm.auto import tqdm
 
 from melbook.alignment.fitting import SCRATCH_SECONDS, CorpusAligner
 from melbook.alignment.timings import Alignment, Interval, TimedClip
-from melbook.alignment.words import Transcript, WordReader
 from melbook.corpus.clips import trimmed_audio
 from melbook.corpus.manifest import as_manifest
 from melbook.corpus.speech_corpus import Rejected, SpeechCorpus, prepare_corpus
@@ -21,6 +20,7 @@ from melbook.speech.models.base import SpeechModel
 from melbook.speech.voice import load_voice
 from melbook.speech.voice_file import BUNDLED
 from melbook.text.tokenizer import Tokenizer
+from melbook.text.words import Transcript, WordReader
 
 _SHARP = MelSettings(win_length=400)  # a voice's window is twice as long, and smears each boundary
 

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ import click
 from melbook.cli.outputs import path_to_write
 from melbook.errors import MelbookError, MelbookWarning, suggestion, warn
 from melbook.files.sources import fetch_text, source_name
-from melbook.files.writing import protect_inputs
+from melbook.files.writing import protect_inputs, write_text
 
 if TYPE_CHECKING:
     from melbook.speech.voice import Voice
@@ -48,6 +49,16 @@ def _check_outputs(out: Path, wanted: Collection[Path], inputs: list[str], *, is
             protect_recording(path, "add --force to replace it")
 
 
+def _check_subtitles(path: Path, inputs: list[str], *, is_one_sound: bool, force: bool) -> None:
+    if not is_one_sound:
+        raise MelbookError("--subtitles needs a TEXT and --out, and cannot go with --file, --document or --show.")
+    if path.suffix.lower() not in (".srt", ".vtt"):
+        raise MelbookError(f"--subtitles is {path}, but must end in .srt or .vtt.")
+    protect_inputs(path, *inputs)
+    if path.exists() and not force:
+        raise MelbookError(f"{path} exists. Name another file, or add --force to replace it.")
+
+
 def _model_class(place: str) -> Any:
     """The class that `FILE.py:Class` names."""
     file, _, name = place.rpartition(":")
@@ -79,7 +90,7 @@ def _check_lines(voice: "Voice", jobs: Jobs, *, show: bool) -> None:
             raise MelbookError(f"{place}{error}") from None
 
 
-def _write_lines(voice: "Voice", jobs: Jobs, **options: Any) -> float:
+def _write_lines(voice: "Voice", jobs: Jobs, subtitles: Path | None, **options: Any) -> float:
     """Write a file for each job, and return the seconds of speech."""
     from tqdm import tqdm
 
@@ -91,6 +102,8 @@ def _write_lines(voice: "Voice", jobs: Jobs, **options: Any) -> float:
         for problem in speech.problems():
             warn(place + problem)
         write_audio(path, speech.audio)
+        if subtitles:
+            write_text(subtitles, speech.subtitles(webvtt=subtitles.suffix.lower() == ".vtt"))
         options["speaker"] = options["speaker"] or voice.model.spec.speakers[0]  # so that the choice is noted once
         seconds += speech.audio.seconds
     return seconds
@@ -137,8 +150,9 @@ def _stopping_cleanly(message: str) -> Iterator[None]:
     metavar="PATH",
     help="An audio file, or a folder for --file. Without it, the sound plays.",
 )
-@click.option("--force", is_flag=True, help="Replace a file at --out even if melbook did not make it.")
-@click.option("--show", is_flag=True, help="Print the words and sounds that it would say, and write no audio.")
+@click.option("--subtitles", type=path_to_write, metavar="FILE", help="Also write TEXT's subtitles, as .srt or .vtt.")
+@click.option("--force", is_flag=True, help="Replace subtitles, or a file at --out that melbook did not make.")
+@click.option("--show", is_flag=True, help="Print the words, sounds and directions, and write no audio.")
 @click.option("--lexicon", metavar="FILE", help="Words with their respellings or IPA.")
 @click.option("--speed", default=1.0, show_default=True, help="From 0.25 to 4; 2 is twice as fast.")
 @click.option("--pitch", default=0.0, show_default=True, help="Semitones higher, from -12 to 12.")
@@ -153,6 +167,7 @@ def speak(
     lines_file: str | None,
     document_file: str | None,
     out: Path | None,
+    subtitles: Path | None,
     force: bool,
     show: bool,
     lexicon: str | None,
@@ -168,9 +183,12 @@ def speak(
 
     # Whatever can be refused without the voice comes first, since loading it takes seconds.
     jobs = _line_jobs(lines_file, out or Path()) if lines_file else {out or Path(): ("", text or "")}
+    named = (voice_file, lines_file, document_file, lexicon, vocoder, (model_code or "").rpartition(":")[0])
+    inputs = [each for each in named if each]
     if out and not show:
-        inputs = (voice_file, lines_file, document_file, lexicon, vocoder, (model_code or "").rpartition(":")[0])
-        _check_outputs(out, jobs, [each for each in inputs if each], is_folder=bool(lines_file), force=force)
+        _check_outputs(out, jobs, inputs, is_folder=bool(lines_file), force=force)
+    if subtitles:
+        _check_subtitles(subtitles, inputs, is_one_sound=bool(out) and text is not None and not show, force=force)
     book = None
     if document_file is not None:
         from melbook.text.books.book import read_book
@@ -193,7 +211,7 @@ def speak(
         _check_lines(voice, jobs, show=False)  # all of them, before any is spoken
     with _stopping_cleanly("Stopped. Give the same command again to go on from here." if book and out else "Stopped."):
         if not out:
-            lines = (f"{line}\n\n" for _, line in jobs.values())
-            return play(stream_book(voice, book, **options) if book else voice.stream(lines, **options), player)
-        seconds = record_book(voice, book, out, **options) if book else _write_lines(voice, jobs, **options)
+            lines = chain.from_iterable(voice.stream(line, **options) for _, line in jobs.values())
+            return play(stream_book(voice, book, **options) if book else lines, player)
+        seconds = record_book(voice, book, out, **options) if book else _write_lines(voice, jobs, subtitles, **options)
     click.echo(f"Wrote {seconds:.1f} s of speech to {out}")

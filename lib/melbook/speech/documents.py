@@ -31,6 +31,7 @@ from melbook.media.audiobook import join_parts, part_format
 from melbook.speech.voice import PAUSE_SECONDS, Voice
 from melbook.text.blocks import Block
 from melbook.text.books.book import Book, read_book
+from melbook.text.directions import is_ssml
 from melbook.text.sentences import split_sentences
 
 # Seconds of silence before and after each kind of block. Where two meet, the longer one counts.
@@ -52,7 +53,7 @@ _KEPT_BYTES, _KEPT_SECONDS = 2 * 10**9, 30 * 24 * 3600
 class _Sentence(NamedTuple):
     text: str
     line: int
-    sounds: bytes  # a hash of its tokens
+    sounds: bytes  # a hash of its text, which holds any directions, and of its tokens
     pause: float  # seconds after it
 
 
@@ -66,7 +67,8 @@ def _sentences(blocks: Sequence[Block], language: str) -> Iterator[tuple[str, li
         word_lines = (number for number, row in enumerate(block.text.split("\n"), block.line) for _ in row.split())
         line = block.line
         # Voices learn from whole sentences, and trail off oddly on a heading or an item that has no stop.
-        for text in split_sentences(block.text + "." * block.text[-1:].isalnum(), language):
+        closed = block.text + "." * block.text.rstrip("*")[-1:].isalnum()
+        for text in [block.text] if is_ssml(block.text) else split_sentences(closed, language):
             lines = [next(word_lines, line) for _ in text.split()]
             yield text, lines, pause
             line, pause = lines[-1], 0.0 if text.endswith(",") else PAUSE_SECONDS
@@ -96,7 +98,7 @@ def _script(voice: Voice, book: Book) -> list[tuple[str, list[_Sentence]]]:
                 near.update(pair for each in tokens for pair in each.substituted)
                 for doubt in (doubt for each in tokens for doubt in each.doubts):
                     doubts[doubt].append(lines[0])
-                said.append(_Sentence(text, lines[0], _digest([each.ids for each in tokens]), 0.0))
+                said.append(_Sentence(text, lines[0], _digest(text, [each.ids for each in tokens]), 0.0))
             except MelbookError as error:
                 signs = [each for each in dict.fromkeys(text) if unicodedata.category(each)[0] not in "PZ"]
                 unspoken = tuple(each for each in signs if _is_refused(voice, each))

@@ -5,8 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,18 +19,22 @@ from melbook.features.pitch import Pitch, shift_pitch
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
 from melbook.speech.models.base import SpeechModel, Synthesis
+from melbook.speech.models.duration import DurationModel
 from melbook.speech.vocoder_file import load_vocoder
 from melbook.speech.vocoders import Vocoder
 from melbook.speech.vocoders.source_filter import NARROW, WIDE
 from melbook.speech.voice_file import read_voice, write_voice
+from melbook.text.directions import WORD, Sentence, is_ssml, read_sentences
 from melbook.text.espeak import INLINE_IPA
-from melbook.text.sentences import stream_sentences
-from melbook.text.tokenizer import Tokens
+from melbook.text.tokenizer import Tokenizer, Tokens
 from melbook.training.devices import choose_device
 
 PAUSE_SECONDS = 0.25
 PEAK = 0.98
 SLOWEST, FASTEST = 0.25, 4
+_UNDIRECTED = (
+    "Only a duration model that predicts pitch follows stress and SSML's directions, so the words are just read."
+)
 
 
 def _signs(characters: Iterable[str]) -> list[str]:
@@ -45,6 +50,20 @@ def reading_problems(sentences: Sequence[Tokens], unspoken: Sequence[str]) -> li
     return [*found, *dict.fromkeys(doubt for tokens in sentences for doubt in tokens.doubts)]
 
 
+class Word(NamedTuple):
+    """A word as it is written, with its punctuation, and the seconds at which it starts and ends."""
+
+    text: str
+    start: float
+    end: float
+
+
+def _frame_words(made: Synthesis, owners: Sequence[int | None]) -> np.ndarray:
+    """The word of each frame, or -1 in a pause. Attention that looks back is taken to stay where it was."""
+    places = np.maximum.accumulate(made.attention.argmax(dim=1).numpy()).repeat(made.frames_per_step)
+    return np.array([-1 if owner is None else owner for owner in owners])[places[: len(made.mel.values)]]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SpokenSentence(Audio):
     """The `Audio` that `Voice.stream` yields. It also says what it was made from."""
@@ -52,6 +71,27 @@ class SpokenSentence(Audio):
     text: str
     tokens: Tokens
     synthesis: Synthesis
+    _sentence: Sentence
+    _tokenizer: Tokenizer
+    _edges: np.ndarray  # of the frames, in samples
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        """Each word, timed from the start of this sound. What has no sound of its own goes with the word before."""
+        from melbook.text.words import WordReader
+
+        found, words = list(WORD.finditer(self.text)), []
+        owners = WordReader(self._tokenizer).owners([each[0] for each in found], self.tokens.symbols)
+        frames, seconds = _frame_words(self.synthesis, owners), (self._edges / self.sample_rate).tolist()
+        said = np.unique(frames[frames >= 0]).tolist()
+        starts = [0, *(found[number].start() for number in said[1:]), len(self.text)]
+        for number, start, end in zip(said, starts, starts[1:], strict=False):
+            text = re.sub(r"(?<![^\W_])[*_]+(?=\S)|(?<=\S)[*_]+(?![^\W_])", "", self.text[start:end].strip())
+            if self._sentence.directions and (written := self._sentence.directions[number].written):
+                text = written.join(INLINE_IPA.split(text)[::2])
+            first, last = np.flatnonzero(frames == number)[[0, -1]]
+            words.append(Word(text, seconds[first], seconds[last + 1]))
+        return tuple(words)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,6 +106,24 @@ class Speech:
     """The tokens of each piece."""
     unspoken: tuple[str, ...]
     """The characters that could not be spoken, and were left out."""
+    _sounds: tuple[SpokenSentence, ...] = ()
+
+    def _timed(self) -> Iterator[list[Word]]:
+        now = 0.0
+        for sound in self._sounds:
+            yield [Word(text, now + start, now + end) for text, start, end in sound.words]
+            now += sound.seconds
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        """Each word's `text`, and its `start` and `end` in seconds."""
+        return tuple(word for sentence in self._timed() for word in sentence)
+
+    def subtitles(self, *, webvtt: bool = False) -> str:
+        """Return the content of a SubRip (`.srt`) file for this speech, or of a WebVTT (`.vtt`) one."""
+        from melbook.speech.subtitles import subtitles
+
+        return subtitles(self._timed(), webvtt=webvtt)
 
     def __repr__(self) -> str:
         return f"Speech({self.audio.seconds:.2f} s, {counted(len(self.sentences), 'sentence')})"
@@ -79,6 +137,10 @@ class Speech:
         if endless := [number for number, each in enumerate(self.sentences, 1) if each.ended == "limit"]:
             found.append(f"Sentence {first_few(endless)} ran to the step limit, and was cut off.")
         return found
+
+
+def _unclipped(samples: np.ndarray) -> np.ndarray:
+    return samples * min(1.0, PEAK / max(float(np.abs(samples).max()), 1e-9))
 
 
 def with_contrast(mel: Mel, contrast: float) -> Mel:
@@ -116,22 +178,28 @@ class Voice:
         speakers = counted(len(spec.speakers), "speaker")
         return f"Voice({self.model.name}, {spec.tokenizer.mode}, {self.vocoder.name}, {speakers})"
 
-    def _encode(self, text: str | Iterable[str]) -> Iterator[tuple[str, Tokens]]:
+    def _encode(self, text: str | Iterable[str]) -> Iterator[tuple[Sentence, Tokens]]:
         """Each sentence with its tokens. One that has nothing to say has no ids, and it is an error if all are so."""
         tokenizer, is_silent = self.model.spec.tokenizer, True
         refusal: MelbookError | None = None
-        for sentence in stream_sentences(text, tokenizer.language):
-            if not tokenizer.front_end.reads_ipa and INLINE_IPA.search(sentence):
+        reads_ipa = tokenizer.front_end.reads_ipa
+        notes: tuple[str, ...] = ()
+        for sentence in read_sentences(text, tokenizer.language, reads_ipa=reads_ipa):
+            notes += sentence.notes
+            if sentence.directions and not (isinstance(self.model, DurationModel) and self.model.spec.pitch):
+                sentence, notes = Sentence(sentence.text), (*notes, _UNDIRECTED)
+            if not reads_ipa and INLINE_IPA.search(sentence.text):
                 warn("Only eSpeak voices read [[ ipa ]], so this one takes it for plain text. Respell the word.")
             try:
-                tokens, is_silent = tokenizer.encode(sentence), False
+                tokens, is_silent = tokenizer.encode(sentence.text), False
+                tokens, notes = replace(tokens, doubts=(*notes, *tokens.doubts)), ()
             except MelbookError as error:
-                tokens, refusal = Tokens((), (), tuple(_signs(sentence))), refusal or error
+                tokens, refusal = Tokens((), (), tuple(_signs(sentence.text))), refusal or error
             yield sentence, tokens
         if is_silent:
             raise refusal or MelbookError("The text is empty: there is nothing to say.")
 
-    def _read_sentences(self, text: str) -> tuple[list[tuple[str, Tokens]], tuple[str, ...]]:
+    def _read_sentences(self, text: str) -> tuple[list[tuple[Sentence, Tokens]], tuple[str, ...]]:
         sentences = list(self._encode(text))
         unspoken = dict.fromkeys(character for _, tokens in sentences for character in tokens.unspoken)
         return [(sentence, tokens) for sentence, tokens in sentences if tokens.ids], tuple(unspoken)
@@ -142,13 +210,14 @@ class Voice:
         return [tokens for _, tokens in sentences], unspoken
 
     def show(self, text: str) -> str:
-        """Return how `text` would be read: for each sentence, a line of its words and a line of their sounds."""
+        """Return how `text` would be read: for each sentence, its words, their sounds, and any directions."""
         tokenizer, lines = self.model.spec.tokenizer, []
         sentences, unspoken = self._read_sentences(text)
         joint = " " if tokenizer.mode == "cmudict" else ""  # CMUdict's names for sounds have several letters
         for sentence, tokens in sentences:
             sounds = joint.join(tokens.symbols[1:-1] if tokenizer.marks_ends else tokens.symbols)
-            lines += [tokenizer.words(sentence), "  " + re.sub(r"([,.!?])(?=\S)", r"\1 ", sounds)]
+            lines += [tokenizer.words(sentence.text), "  " + re.sub(r"([,.!?])(?=\S)", r"\1 ", sounds)]
+            lines += [f"  - {each}" for each in sentence.describe()]
         return "\n".join([*lines, *reading_problems([tokens for _, tokens in sentences], unspoken)])
 
     def _speaker_id(self, speaker: str | None) -> int:
@@ -171,14 +240,28 @@ class Voice:
         mel = with_contrast(mel, self.contrast)
         if semitones:
             mel, pitch = shift_pitch(mel, pitch or pitch_from_mel(mel), semitones)
-        samples = self.vocoder.render(mel, pitch, seed=seed)
-        return Audio(samples * min(1.0, PEAK / max(float(np.abs(samples).max()), 1e-9)), mel.settings.sample_rate)
+        return Audio(_unclipped(self.vocoder.render(mel, pitch, seed=seed)), mel.settings.sample_rate)
 
-    def _say(self, tokens: Tokens, speaker: int, speed: float, pitch: float, seed: int) -> tuple[Synthesis, Audio]:
+    def _say(
+        self, sentence: Sentence, tokens: Tokens, pause: int, speaker: int, speed: float, pitch: float, seed: int
+    ) -> SpokenSentence:
+        """The sound of one sentence, after `pause` samples of silence unless it is directed otherwise."""
         if self.model.training:
             self.model.eval()
-        (made,) = self.model.synthesise([tokens.ids], speakers=[speaker], speed=speed, seed=seed)
-        return made, self.vocode(made.mel, seed=seed, pitch=made.pitch, semitones=pitch)
+        if isinstance(self.model, DurationModel) and sentence.directions:
+            from melbook.speech import directing
+
+            tokens, owners, made = directing.synthesise(self.model, sentence, tokens, speaker, speed)
+        else:
+            owners, (made,) = [], self.model.synthesise([tokens.ids], speakers=[speaker], speed=speed, seed=seed)
+        sound = self.vocode(made.mel, seed=seed, pitch=made.pitch, semitones=pitch)
+        samples, rate = sound.mono(), sound.sample_rate
+        edges = np.linspace(0, len(samples), len(made.mel.values) + 1)
+        if owners:
+            samples, edges = directing.finish(samples, rate, sentence, _frame_words(made, owners), speed)
+            samples, pause = _unclipped(samples), pause * (sentence.lead is None)
+        samples, tokenizer = np.pad(samples, (pause, 0)), self.model.spec.tokenizer
+        return SpokenSentence(samples, rate, sentence.text, tokens, made, sentence, tokenizer, edges + pause)
 
     def stream(
         self,
@@ -194,7 +277,8 @@ class Voice:
 
         `text` may be an iterable of pieces, such as a chat model's tokens, and the sound does not depend on where they
         break. A sentence is complete once the next has begun, at a blank line, or at the end. Every sound but the
-        first begins with the pause between sentences, so they can be played end to end.
+        first begins with the pause between sentences, so they can be played end to end. `*word*` is stressed, and a
+        text that begins with `<speak>` is SSML.
 
         `speed` runs from 0.25 to 4, where 2 is twice as fast. `pitch` raises the voice by -12 to 12 semitones.
         `speaker` is a name, for a voice that has several. `seed` decides the noise. Whatever is left out or cut off is
@@ -214,10 +298,10 @@ class Voice:
                     warn(problem)
                 if not tokens.ids:
                     continue
-                made, sound = self._say(tokens, speaker_id, speed, pitch, seed)
-                if made.ended == "limit" and not quiet:
+                sound = self._say(sentence, tokens, pause, speaker_id, speed, pitch, seed)
+                if sound.synthesis.ended == "limit" and not quiet:
                     warn("A sentence ran to the step limit, and was cut off.")
-                yield SpokenSentence(np.pad(sound.mono(), (pause, 0)), rate, sentence, tokens, made)
+                yield sound
                 pause = 0 if tokens.symbols[-2:-1] == (",",) else round(PAUSE_SECONDS / speed * rate)
 
         return sounds()
@@ -237,13 +321,16 @@ class Voice:
         Each of the result's `problems()` is a warning too, unless `quiet`.
         """
         sounds = list(self.stream(text, speed=speed, pitch=pitch, speaker=speaker, seed=seed, quiet=True))
-        skipped = Counter(text) - Counter("".join(sound.text for sound in sounds))
+        skipped = (
+            self.read(text)[1] if is_ssml(text) else Counter(text) - Counter("".join(each.text for each in sounds))
+        )
         unspoken = [*(character for sound in sounds for character in sound.tokens.unspoken), *_signs(skipped)]
         speech = Speech(
             Audio(np.concatenate([sound.mono() for sound in sounds]), sounds[0].sample_rate),
             tuple(sound.synthesis for sound in sounds),
             tuple(sound.tokens for sound in sounds),
             tuple(dict.fromkeys(unspoken)),
+            tuple(sounds),
         )
         for problem in () if quiet else speech.problems():
             warn(problem)

@@ -16,6 +16,7 @@ from melbook.errors import MelbookError, first_few, warn
 from melbook.files.reading import decode_text
 from melbook.files.sources import fetch_text, source_name
 from melbook.files.writing import PathLike
+from melbook.text.directions import is_ssml
 from melbook.text.markup import HTML_BLOCKS, leave_out, plain_words
 from melbook.text.pages import without_cues, without_furniture
 from melbook.text.typography import WIKI_LINK
@@ -95,8 +96,8 @@ def _heading_level(text: str) -> int:
 class _Reader:
     """Walks the block parser's tokens, and keeps account of what it leaves out."""
 
-    def __init__(self, markdown: bool, name: str) -> None:
-        self.markdown, self.name = markdown, name
+    def __init__(self, markdown: bool, name: str, stress: str) -> None:
+        self.markdown, self.name, self.stress = markdown, name, stress
         self.header = ""
         self.skipped: dict[str, list[str]] = defaultdict(list)
         self._links: dict[str, Any] = {}
@@ -112,7 +113,7 @@ class _Reader:
         return "\n".join(f"\ufdd0{index}\ufdd1" for index in range(first, len(self._verbatim)))
 
     def _words(self, source: str, line: int) -> str:
-        words = plain_words(source, line, self._links, self._skip)
+        words = plain_words(source, line, self._links, self._skip, self.stress)
         return _STAND_IN.sub(lambda match: self._verbatim[int(match[1])], words)
 
     def _prepared(self, text: str) -> str:
@@ -149,7 +150,7 @@ class _Reader:
         lines = text.split("\n")
         parts = lines if max(map(len, lines)) > _LONGEST_WRAPPED_LINE else [text]
         for number, part in enumerate(parts, line):
-            level = _heading_level(part)
+            level = _heading_level(part.replace("*", ""))
             yield Block("heading" if level else kind, part, number, level)
 
     def _blocks(self, tokens: list[Token], lines: list[str]) -> Iterator[Block]:
@@ -215,15 +216,17 @@ def _numbered(blocks: list[Block], numbers: dict[int, int]) -> list[Block]:
     return sorted(said + alone, key=lambda block: block.line)
 
 
-def parse_document(text: str, *, markdown: bool = True, name: str = "The text") -> Document:
+def parse_document(text: str, *, markdown: bool = True, name: str = "The text", stress: str = "") -> Document:
     """Plain text is read as Markdown too, as people type its marks anyway, but indenting does not make code of it.
+
+    `stress` is the mark to put around emphasis.
 
     >>> [(block.kind, block.text) for block in parse_document("# Tea\\n- *Warm* the [pot](pot.md).").blocks]
     [('heading', 'Tea'), ('item', 'Warm the pot.')]
     """
     if len(text) > MOST_CHARACTERS:
         raise MelbookError(f"{name} has over {MOST_CHARACTERS:,} characters, which is the limit. Read it in parts.")
-    reader = _Reader(markdown, name)
+    reader = _Reader(markdown, name, stress)
     blocks = reader.read(text)
     fields = (
         re.search(rf"(?im)^{field} *[:=] *[\"']?(\w.*?)[\"']? *$", reader.header) for field in ("title", "author")
@@ -252,7 +255,9 @@ def read_document(path: PathLike) -> Document:
     name = source_name(path)
     markdown = is_markdown(name)
     name, text = ("Standard input", _read_standard_input()) if name == "-" else (name, fetch_text(path))
-    document = parse_document(text, markdown=markdown, name=name)
+    if is_ssml(text):
+        return Document(name, (Block("paragraph", text, 1),), {})
+    document = parse_document(text, markdown=markdown, name=name, stress="*")
     if not any(block.text for block in document.blocks):
         state = f"has only {', '.join(document.skipped) or 'markup'}" if text.strip() else "is empty"
         raise MelbookError(f"{name} {state}: there is nothing to say. Give a document with some words in it.")

@@ -65,7 +65,7 @@ def _tag_words(tag: str, line: int, skip: Skip) -> str:
     return ""
 
 
-def _words(source: str, line: int, links: dict[str, Any], skip: Skip) -> Iterator[str]:
+def _words(source: str, line: int, links: dict[str, Any], skip: Skip, stress: str) -> Iterator[str]:
     tokens = iter(_PARSER.parseInline(source, links)[0].children or ())
     for token in tokens:
         if token.type in ("softbreak", "hardbreak"):
@@ -73,6 +73,8 @@ def _words(source: str, line: int, links: dict[str, Any], skip: Skip) -> Iterato
             yield "\n"
         elif token.type == "text":
             yield _TYPED_DASH.sub("—", _STRAY_MARKS.sub("", token.content))
+        elif token.type in ("em_open", "em_close", "strong_open", "strong_close"):
+            yield stress
         elif token.type == "code_inline":
             yield token.content
         elif token.type == "html_inline":
@@ -86,14 +88,14 @@ def _words(source: str, line: int, links: dict[str, Any], skip: Skip) -> Iterato
             next((each for each in tokens if each.type == "s_close"), None)
 
 
-def plain_words(source: str, line: int, links: dict[str, Any], skip: Skip) -> str:
+def plain_words(source: str, line: int, links: dict[str, Any], skip: Skip, stress: str = "") -> str:
     """What a reader would say for `source`, which starts at `line`. Line breaks are kept, for lists and verse.
 
-    `links` is where the block parser keeps the link definitions that it has seen.
+    `links` is where the block parser keeps the link definitions that it has seen. `stress` is put around emphasis.
     """
     source = _RAISED_NUMBER.sub(lambda match: re.sub("^-", "−", match[1]).translate(_RAISE), source)
     source = leave_out(_RAISED_MARK, "footnote marks", source, line, skip)
-    text = "".join(_words(source, line, links, skip))
+    text = "".join(_words(source, line, links, skip, stress))
     for kind, pattern in _ASIDES.items():
         text = leave_out(pattern, kind, text, line, skip)
     lines = (" ".join(each.split()) for each in text.split("\n") if not _ORNAMENT.fullmatch(each))

@@ -10,8 +10,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from melbook.errors import MelbookError, first_few
-from melbook.media.audio import Audio
-from melbook.speech.models.base import Synthesis
 from melbook.speech.names import locale_of, short_name
 from melbook.speech.voice import SpokenSentence, Voice
 
@@ -33,7 +31,7 @@ class BusyError(MelbookError):
 
 
 class _SharedVoice(Voice):
-    def _say(self, *arguments: Any) -> tuple[Synthesis, Audio]:
+    def _say(self, *arguments: Any) -> SpokenSentence:
         return _WORKER.submit(super()._say, *arguments).result()
 
 

@@ -23,7 +23,7 @@ from melbook.media.audio_writer import encode
 from melbook.speech.serving.access import Access
 from melbook.speech.serving.service import FAILURE, BusyError, Service, Speaker, check_text, log_failure
 from melbook.speech.voice import reading_problems
-from melbook.text.sentences import split_sentences
+from melbook.text.directions import read_sentences
 
 MAX_PHRASES = 1000
 MEDIA_TYPES = {
@@ -152,7 +152,7 @@ def _send_sound(speaker: Speaker, text: str, speed: float, ending: str, send: Ca
     first = next(sounds)  # before any byte goes out, so that a text with nothing to say can still be refused
     rate, buffer = _PCM_RATE if ending == "pcm" else first.sample_rate, io.BytesIO()
     # An encoder that can seek puts the length in the header. That costs one sentence no time, and FLAC needs it.
-    is_whole = ending == "flac" or len(split_sentences(text, speaker.language)) == 1
+    is_whole = ending == "flac" or len(list(read_sentences(text, speaker.language))) == 1
 
     def pieces() -> Iterator[np.ndarray]:
         for sound in chain([first], sounds):

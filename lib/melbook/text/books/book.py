@@ -11,6 +11,7 @@ from melbook.errors import MelbookError
 from melbook.files.sources import source_name
 from melbook.files.writing import PathLike
 from melbook.text.blocks import MOST_CHARACTERS, Block, name_lines, read_document
+from melbook.text.typography import without_marks
 
 _HOUR_OF_CHARACTERS = 55_000
 
@@ -46,7 +47,8 @@ class Book:
 
 
 def heading_marks(blocks: Sequence[Block]) -> list[Mark]:
-    return [Mark(at, block.level, " ".join(block.text.split())) for at, block in enumerate(blocks) if block.level]
+    titles = ((at, block.level, without_marks(block.text)) for at, block in enumerate(blocks) if block.level)
+    return [Mark(at, level, " ".join(title.split())) for at, level, title in titles]
 
 
 def find_title(blocks: Sequence[Block], name: str) -> str:

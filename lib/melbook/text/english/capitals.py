@@ -14,8 +14,15 @@ _SPELLED = frozenset({
     "USA", "VIP", "DUI", "DIY", "FAQ", "ASAP", "ADHD", "ACLU", "NAACP", "UCLA", "USDA", "IAEA", "OECD", "UEFI",
     "LED", "UPS", "ABS", "EEG", "NGO", "RAF", "NEC", "PSI", "LAX", "IRS", "MIT",
 })  # fmt: skip
+# Acronyms that are said as words, and so would pass for words that are stressed.
+_ACRONYMS = frozenset({
+    "NASA", "NATO", "UNESCO", "UNICEF", "OPEC", "NAFTA", "FEMA", "OSHA", "FIFA", "NASDAQ", "NASCAR", "IKEA", "LEGO",
+    "AIDS", "SARS", "COVID", "PIN", "RAM", "ROM", "SIM", "LAN", "DOS", "UNIX", "ASCII", "GIF", "ZIP", "VAT", "SWAT",
+    "CAD", "CAT", "PET", "SAT", "ACT", "WHO", "ICE", "POW", "AWOL", "CERN", "MIDI", "WAV", "OKAY", "AM", "OR", "IN",
+})  # fmt: skip
 _SHORT_WORDS = SMALL_WORDS | {"go", "up", "oh", "hi", "ah", "ha", "ox"}
 _CAPITALS = re.compile(r"(?<![\w'])([A-Z]{2,6}|Ph\.?D)('?s)?(?![\w'])")
+_CAPITAL_RUN = re.compile(r"(?<![\w'’./@-])[A-Z][A-Z'’]+(?: [A-Z][A-Z'’]*\b)*(?![\w/@-]|\.\w)")
 _DOTTED = re.compile(r"(?<![\w.])([A-Z](?:\.[A-Z]){1,20})(?!\w)(\.?'s\b|\.)?")
 _SHOUTED = re.compile(r"(?<![\w'])[A-Z][A-Z']*(?![\w'])(?:[^A-Za-z]{1,12}[A-Z][A-Z']*(?![\w']))*")
 _LETTER_A = re.compile(
@@ -77,6 +84,18 @@ def calm_shouting(text: str) -> str:
     """Lower the case of a run of words in capitals, where eSpeak would take 'IT' and 'US' for initialisms."""
     text = re.sub(r"\b[A-Z]{2}(?=&[A-Z]\b)", lambda match: ".".join(match[0]), text)  # "AT&T" is not shouted
     return _SHOUTED.sub(_calm, text)
+
+
+def shouted_spans(text: str) -> list[tuple[int, int]]:
+    """Where `text` has a run of common words in capitals."""
+
+    def is_common(word: str) -> bool:
+        if word == "AM" and "I AM" in text:
+            return True
+        return not (word in _ACRONYMS or NUMERAL.fullmatch(word) or _is_spelled(word)) and _is_word(word)
+
+    runs = ((run.span(), re.findall(r"[A-Z][A-Z']+", run[0].replace("’", "'"))) for run in _CAPITAL_RUN.finditer(text))
+    return [span for span, words in runs if words and all(map(is_common, words))]
 
 
 def _letters(word: str, is_plural: bool, letter_a: str) -> str:

@@ -6,17 +6,18 @@ A front end reads a sentence as a whole, and that is how it is spoken. But its w
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 from melbook.errors import MelbookError
+from melbook.text.directions import WORD
 from melbook.text.front_end import END, PAUSES, START
 from melbook.text.ipa import STRESSES
 from melbook.text.tokenizer import Tokenizer
 
 _GAP = " "
-_WORD = re.compile(r"(?:\[\[.*?\]\]|(?!--|\.\.)[^\s—…、。，！？])+")  # inline IPA may hold spaces
 _SPOKEN_MARKS = "#%&@§‰"
 _VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻᵿAEIOU"  # the capitals begin CMUdict's
 
@@ -99,21 +100,30 @@ class WordReader:
         self.tokenizer = tokenizer
         self._known: dict[str, list[str]] = {}
 
-    def _alone(self, word: str) -> list[str]:
+    def alone(self, word: str) -> list[str]:
         if word not in self._known:
             self._known[word] = []
             with suppress(MelbookError):  # punctuation has no sounds
                 self._known[word] = _sounds(word, self.tokenizer)
         return self._known[word]
 
-    def read(self, text: str) -> Transcript:
-        written = [word for word in _WORD.findall(text) if self._alone(word)] or [text]
-        alone = [(sound, place) for place, word in enumerate(written) for sound in (*self._alone(word), _GAP)][:-1]
-        spoken = _sounds(text, self.tokenizer)
+    def _owners(self, written: Sequence[str], spoken: list[str]) -> list[int]:
+        said = [(place, sounds) for place, word in enumerate(written) if (sounds := self.alone(word))]
+        alone = [(sound, place) for place, sounds in said for sound in (*sounds, _GAP)][:-1]
         places = _match(spoken, [sound for sound, _ in alone])
-        found = [None if at is None or alone[at][0] == _GAP else alone[at][1] for at in places]
+        return _fill_in(spoken, [None if at is None or alone[at][0] == _GAP else alone[at][1] for at in places])
+
+    def owners(self, written: Sequence[str], symbols: Sequence[str]) -> list[int | None]:
+        """For each of a sentence's `symbols`, the place of its word in `written`, or None for a pause."""
+        spoken = [_GAP if each in (START, END, *PAUSES) else each for each in symbols]
+        pairs = zip(spoken, self._owners(written, spoken), strict=True)
+        return [None if sound == _GAP else owner for sound, owner in pairs]
+
+    def read(self, text: str) -> Transcript:
+        written = [word for word in WORD.findall(text) if self.alone(word)] or [text]
+        spoken = _sounds(text, self.tokenizer)
         result, named = Transcript([], [START], [None]), 0
-        for sound, owner in zip(spoken, _fill_in(spoken, found), strict=True):
+        for sound, owner in zip(spoken, self._owners(written, spoken), strict=True):
             begins_word = sound != _GAP and owner >= named
             if (sound == _GAP or begins_word) and result.symbols[-1] not in (START, _GAP):
                 result.symbols.append(_GAP)  # a speaker may pause between any two words
