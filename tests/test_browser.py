@@ -167,6 +167,23 @@ def test_sliders_work_in_jupyterlab_and_strangers_are_kept_out(lab, page):
     )
 
 
+def test_a_word_is_directed_in_jupyterlab(lab, page):
+    run_all(page, lab, "22_direct_voice.ipynb")
+    wait_until(lambda: list(Path("course/runs").glob("*/report.html")), seconds=PATIENCE / 1000)
+    result = page.locator(".widget-output")
+    result.get_by_text('volume="+3dB">never<').wait_for()
+    before = result.locator("img").get_attribute("src")
+    page.locator(".widget-toggle-button", has_text="took").click()
+    page.locator(".widget-readout").first.get_by_text("0.00").wait_for()
+    page.locator(".widget-slider .noUi-base").last.click()
+    result.get_by_text(re.compile(r'>never<.* took <break time="\d+ms"/> the')).wait_for()
+    assert result.locator("img").get_attribute("src") != before and result.locator("audio").count() == 2
+    page.locator(".widget-text input").fill("Tea & cake?")
+    page.keyboard.press("Enter")
+    result.get_by_text("<speak>Tea &amp; cake?</speak>").wait_for()
+    assert page.locator(".widget-toggle-button").count() == 3
+
+
 def test_a_report_needs_no_network_and_shows_markup_as_text(page, small_folder):
     shutil.copytree(small_folder, "corpus")
     lines = Path("corpus/metadata.csv").read_text().splitlines()[:3]

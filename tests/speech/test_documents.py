@@ -40,7 +40,7 @@ class Humming(Voice):
     def stream(self, text, **options):
         self.on_speak(text)
         self.said.append(text)
-        yield SpokenSentence(self.samples(text), self.rate, text, None, SimpleNamespace(ended=self.ended))
+        yield SpokenSentence(self.samples(text), self.rate, text, None, SimpleNamespace(ended=self.ended), *[None] * 3)
 
 
 @pytest.fixture(autouse=True)

@@ -28,3 +28,4 @@ from .vocoder_file import load_vocoder as load_vocoder, save_vocoder as save_voc
 from .vocoders import SourceFilter as SourceFilter, Vocoder as Vocoder
 from .voice import Speech as Speech, Voice as Voice, load_voice as load_voice
 from .widgets import choose_recording as choose_recording, use_voice as use_voice
+from .word_editor import direct_words as direct_words

@@ -19,7 +19,7 @@ from melbook.text.words import WordReader
 
 # What a stress of 1 does. The word's peak stands over every other, and what follows it is kept low.
 _STRESS_LEAST, _STRESS_MARGIN, _STRESS_MOST = 2.5, 2.0, 10.0  # semitones
-_STRESS_LENGTH, _STRESS_DECIBELS, _AFTER_STRESS = 1.3, 4.0, 0.5
+_STRESS_LENGTH, _STRESS_DECIBELS, _AFTER_STRESS = 1.3, 5.0, 0.5
 _GAP_FRAMES, _BEFORE_PAUSE = 5, 1.25  # a state of a pause lets the word die away, and its last sounds are longer
 _QUIET, _WINDOW = 10 ** (-35 / 20), 0.005  # silence is this far under the loudest of these windows, in seconds
 

@@ -19,7 +19,7 @@ from melbook.speech.models.aligner import STATES, AlignAhead, Aligner, state_dur
 from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
-from melbook.speech.models.phrasing import punctuate
+from melbook.speech.models.phrasing import pace, punctuate
 from melbook.speech.models.speaker_traits import SpeakerStyles, SpeakerTraits
 from melbook.training.trainable import Objective
 
@@ -30,6 +30,7 @@ _STRIDE = 2  # the decoder works on pairs of frames
 _MIDDLE_CANDIDATE, _CANDIDATES_PER_UNIT = len(PITCHES) / 2, 20.0
 _SHORTEST_PAUSE = 4.0  # frames; a shorter prediction is the average of a rare pause and none
 _LONGEST_STATE = 60.0
+_VOICED_STRENGTH = 0.6  # of the harmonics, in a frame that must be voiced
 _SHARED_BANDS = 80  # of the 16 and 24 kHz mels, so that a base's aligner serves both
 
 
@@ -220,11 +221,13 @@ class DurationModel(SpeechModel[DurationOptions]):
         hidden = in_pairs(stretched).sum(dim=2) + self.timing(in_pairs(timing).flatten(2))
         return self.decoder(hidden.float(), mask[:, ::_STRIDE], *text.styles_from(0))
 
-    def _mels(self, decoded: Tensor, candidates: Tensor) -> Tensor:
+    def _mels(self, decoded: Tensor, candidates: Tensor, voiced: Tensor | None = None) -> Tensor:
         """`(batch, frames, n_mels)`, with the harmonics of the `(batch, frames)` indices into `PITCHES`."""
         size, frames = candidates.shape
         output = self.mel_head(decoded).float().reshape(size, -1, 2, self.spec.mel.n_mels)
         envelope, strength = output[:, :frames].unbind(2)
+        if voiced is not None:
+            strength = strength + voiced[..., None] * (_VOICED_STRENGTH - strength).clamp(min=0)
         return self.mel_mean + envelope + strength * self.ripples[candidates]
 
     def _pitch(self, decoded: Tensor, tune: Tensor) -> tuple[Tensor, Tensor]:
@@ -297,6 +300,8 @@ class DurationModel(SpeechModel[DurationOptions]):
     def predict_prosody(self, text: Encoded, speed: Tensor) -> Prosody:
         """Choose the durations and the tune. `speed` is a scalar, and 2 is twice as fast."""
         log_durations, state_tune = self._predict(text)
+        if self.spec.pitch:
+            speed = speed * pace(text.tokens, self.spec.tokenizer)
         durations = self._whole_frames(log_durations, text.tokens, text.mask, speed)
         paths, mask = frame_states(durations)
         tune = glide(state_tune.gather(1, paths), mask)
@@ -316,7 +321,7 @@ class DurationModel(SpeechModel[DurationOptions]):
             return Frames(mels, lengths, attention, mels[..., :0])
         pitch, logits = self._pitch(decoded, tune)
         hertz = to_hertz(pitch)
-        mels = self._mels(decoded, nearest_candidate(hertz))
+        mels = self._mels(decoded, nearest_candidate(hertz), voiced)
         if isinstance(self.traits, SpeakerStyles):
             mels = torch.where(self.traits.recorded_bands(text.speakers), mels, self.mel_mean)
         if self.traits is not None:

@@ -22,6 +22,7 @@ _QUESTION_START, _QUESTION_END, _OWN_QUESTION = 0.0, 7.0, 3.0
 _COMMA_END = 0.5
 _EXCLAMATION_PEAK, _EXCLAMATION_LIFT = 4.0, 1.0
 _SHORTEST_TURN, _LONGEST_TURN, _ENDING = 0.15, 0.5, 0.06  # seconds
+_REPLY_PACE, _REPLY_LIFT, _LONGEST_REPLY = 0.8, 0.5, 8  # its speed, its share of an exclamation, and its sounds
 _TOP = 0.8  # the share of its turn that a question takes to rise, since a voice fades before its last sound ends
 
 _UNPITCHED = " pbtdkɡgfvθðszʃʒhxçcqʔ"  # pauses, stops and fricatives
@@ -81,6 +82,18 @@ def _asks_openly(tokens: Tensor, symbols: _Symbols) -> Tensor:
     return matches.float().amin(dim=3).amax(dim=2)
 
 
+def _is_reply(tokens: Tensor, tokenizer: Tokenizer) -> Tensor:
+    """1 for each sentence of one short word, `(batch, 1, 1)`."""
+    is_sound = (torch.tensor(_describe(tokenizer)[1], device=tokens.device)[tokens] != ord(" ")).float()
+    words = (is_sound * (1 - functional.pad(is_sound[:, :-1], (1, 0)))).sum(dim=1)
+    return ((words == 1) & (is_sound.sum(dim=1) <= _LONGEST_REPLY)).float()[:, None, None]
+
+
+def pace(tokens: Tensor, tokenizer: Tokenizer) -> Tensor:
+    """Each sentence's speed, `(batch, 1, 1)`. A listener has no context for a lone word, so it is said with care."""
+    return 1 + (_REPLY_PACE - 1) * _is_reply(tokens, tokenizer)
+
+
 def punctuate(
     tune: Tensor, mask: Tensor, owners: Tensor, tokens: Tensor, tokenizer: Tokenizer, rate: float
 ) -> tuple[Tensor, Tensor]:
@@ -99,6 +112,7 @@ def punctuate(
     comma, exclamation, question = (members @ mark[..., None] for mark in marks)
     sounds = members * is_sound[:, None]
     is_first = sounds * (sounds.cumsum(dim=2) == 1).float()
+    exclamation = exclamation + _REPLY_LIFT * _is_reply(tokens, tokenizer) * (1 - comma - exclamation - question)
     question = question * (1 - is_first @ _asks_openly(tokens, symbols)[..., None])
 
     inside = ((phrases.gather(1, owners)[:, None] == numbers) & mask[:, None]).float()
