@@ -22,7 +22,7 @@ from melbook.features import MelSettings
 from melbook.speech import Voice, VoiceSpec, documents, speak_document
 from melbook.speech.voice import SpokenSentence
 
-PAGE = "# Tea\n\nWarm the *pot*. Wait.\n\n- Milk\n- Sugar\n"
+PAGE = "# Tea\n\nWarm the `pot`. Wait.\n\n- Milk\n- Sugar\n"
 BOOK = "# Tea\n\n## One\n\nWarm the pot. Wait.\n\n## Two\n\nAdd milk.\n\n## Three\n\nDrink it.\n"
 
 

@@ -216,10 +216,10 @@ def test_the_command_writes_subtitles_that_ffmpeg_reads(name):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.md", "# Tea\n\nIt is **very** hot."), ("a.ssml", "<speak>It is <emphasis>very</emphasis> hot.</speak>")],
+    [("a.md", "# Tea\n\nIt is **very** h*o*t."), ("a.ssml", "<speak>It is <emphasis>very</emphasis> hot.</speak>")],
 )
 def test_documents_are_directed_too(name, text, capsys):
     Path(name).write_text(text)
     assert cli("speak", "bundled", "--document", name, "--show") == 0
-    assert re.search(r"- \*?very\*?: stress 1", capsys.readouterr().out)
+    assert re.search(r"very hot.*\n.*\n  - \*?very\*?: stress 1\n\n$", capsys.readouterr().out)
     assert cli("speak", "bundled", "--document", name, "--speaker", "ljspeech", "--out", "a.wav") == 0

@@ -340,7 +340,7 @@ def test_wyoming_speaks_streamed_text_as_it_comes(server, voices):
     [
         ([Synthesize("Hi.", SynthesizeVoice("bundled"))], "no voice"),
         ([Synthesize("Hi.", SynthesizeVoice(language="fi"))], "speaks 'fi'"),
-        ([Synthesize("<speak>Hi.</speak>", text_format="ssml")], "SSML"),
+        ([Synthesize("<speak>Hi.", text_format="ssml")], "SSML is malformed"),
         ([Synthesize("")], "empty"),
         ([Synthesize("a" * 5000)], "limit of 4,096"),
         ([Synthesize("a" * 500_000)], "limit of 65,536"),

@@ -115,7 +115,7 @@ def test_a_plain_book_is_read_sensibly(encoding, newline):
     document = read_document("book.txt")
     assert outline(document) == [
         (5, "heading", "CHAPTER I.\nThe Pot"),
-        (11, "paragraph", "It was very\nhot—too hot for the year\n1884. She sang:"),
+        (11, "paragraph", "It was *very\nhot*—too hot for the year\n1884. She sang:"),
         (15, "paragraph", "Pour it out,\nDrink it up."),
         (18, "rule", ""),
         (20, "heading", "Sums"),

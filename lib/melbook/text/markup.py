@@ -32,6 +32,7 @@ _RAISE = str.maketrans("0123456789−", f"{RAISED}⁻")
 # Markdown takes the middle of "a<b and c>d" for a tag. A real one's attributes have values.
 _NO_TAG = re.compile(r"<\w+\s+(?!(?:open|hidden|controls)\b)[\w.-]++(?!\s*=|:)")
 _STRAY_MARKS = re.compile(r"[*`]+|(?<![^\W_])_+|_+(?![^\W_])|\{#[\w-]+\}")
+_EMPHASIS = "\ufdd2"  # a character that Unicode reserves for such private work
 _TYPED_DASH = re.compile(r"(?<!\s)--+|--+(?!\w)")
 _ORNAMENT = re.compile(r"[\s\u200b*_=~#+|•·—–─━-]*")
 
@@ -65,7 +66,7 @@ def _tag_words(tag: str, line: int, skip: Skip) -> str:
     return ""
 
 
-def _words(source: str, line: int, links: dict[str, Any], skip: Skip, stress: str) -> Iterator[str]:
+def _words(source: str, line: int, links: dict[str, Any], skip: Skip) -> Iterator[str]:
     tokens = iter(_PARSER.parseInline(source, links)[0].children or ())
     for token in tokens:
         if token.type in ("softbreak", "hardbreak"):
@@ -74,7 +75,7 @@ def _words(source: str, line: int, links: dict[str, Any], skip: Skip, stress: st
         elif token.type == "text":
             yield _TYPED_DASH.sub("—", _STRAY_MARKS.sub("", token.content))
         elif token.type in ("em_open", "em_close", "strong_open", "strong_close"):
-            yield stress
+            yield _EMPHASIS
         elif token.type == "code_inline":
             yield token.content
         elif token.type == "html_inline":
@@ -95,7 +96,8 @@ def plain_words(source: str, line: int, links: dict[str, Any], skip: Skip, stres
     """
     source = _RAISED_NUMBER.sub(lambda match: re.sub("^-", "−", match[1]).translate(_RAISE), source)
     source = leave_out(_RAISED_MARK, "footnote marks", source, line, skip)
-    text = "".join(_words(source, line, links, skip, stress))
+    text = "".join(_words(source, line, links, skip))
+    text = re.sub(rf"(?<=\w){_EMPHASIS}+(?=\w)", "", text).replace(_EMPHASIS, stress)  # part of a word takes no stress
     for kind, pattern in _ASIDES.items():
         text = leave_out(pattern, kind, text, line, skip)
     lines = (" ".join(each.split()) for each in text.split("\n") if not _ORNAMENT.fullmatch(each))

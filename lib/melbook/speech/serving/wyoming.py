@@ -43,8 +43,8 @@ def _info(service: Service) -> Event:
 
 
 def _speaker(service: Service, request: Event) -> Speaker:
-    if request.data.get("text_format") not in (None, "text"):
-        raise MelbookError("melbook reads plain text, and not SSML.")
+    if request.data.get("text_format") not in (None, "text", "ssml"):
+        raise MelbookError("text_format must be text or ssml.")
     voice = request.data.get("voice") or {}
     if not isinstance(voice, dict):
         raise MelbookError("voice must be an object, with a name, a speaker or a language.")
