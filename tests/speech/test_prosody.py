@@ -11,8 +11,8 @@ import torch
 
 from helpers import cli, tiny_model
 from melbook.errors import MelbookError
-from melbook.speech import Voice, load_voice
-from melbook.speech.models.phrasing import SEMITONE, punctuate
+from melbook.speech import Voice, export_piper, load_voice
+from melbook.speech.models.phrasing import SEMITONE, pace, punctuate
 from melbook.text import Direction, Tokenizer, write_ssml
 from melbook.text.directions import WORD, read_sentences
 
@@ -223,3 +223,25 @@ def test_documents_are_directed_too(name, text, capsys):
     assert cli("speak", "bundled", "--document", name, "--show") == 0
     assert re.search(r"very hot.*\n.*\n  - \*?very\*?: stress 1\n\n$", capsys.readouterr().out)
     assert cli("speak", "bundled", "--document", name, "--speaker", "ljspeech", "--out", "a.wav") == 0
+
+
+def test_a_lone_word_is_said_more_slowly():
+    tokenizer = Tokenizer()
+    texts = ("Help.", "Help me.", "Misunderstanding.")
+    paces = [pace(torch.tensor([tokenizer.encode(text).ids]), tokenizer).item() for text in texts]
+    assert paces == pytest.approx([0.8, 1, 1])
+
+
+@pytest.mark.slow
+def test_a_question_rises_in_piper_too(voice):
+    from piper import PiperVoice
+
+    piper = PiperVoice.load(export_piper(voice, "mine.onnx"))
+
+    def ending(text):
+        (chunk,) = piper.synthesize(text)
+        track = parselmouth.Sound(chunk.audio_float_array.astype(float), chunk.sample_rate).to_pitch_ac()
+        hertz = track.selected_array["frequency"]
+        return 12 * np.log2(np.median(hertz[hertz > 0][-8:]))
+
+    assert ending("You are going home?") > max(ending("You are going home."), ending("Why are you going home?")) + 3
