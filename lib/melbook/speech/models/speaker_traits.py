@@ -20,8 +20,8 @@ _CLIPS_MEASURED = 100
 _OUTLINE_BANDS, _OUTLINE_POINTS = 72, 12  # up to 6 kHz, which every sample rate and nearly every recording has
 _PROFILE_WIDTH, _STYLE_WIDTH = 3 * _OUTLINE_POINTS + 2, 64
 _FORGETTING = 0.3
-CLEAN = 6.0
-"""How far a good recording's speech stands above its noise, in nepers."""
+CLEAN = 4.0
+"""How far a good recording's speech stands above its noise, in nepers. More is mostly the work of a noise gate."""
 
 
 class SpeakerTraits(nn.Module):
@@ -120,7 +120,7 @@ class SpeakerStyles(SpeakerTraits):
 
     def styles(self, speakers: Tensor, *, as_recorded: bool) -> Tensor:
         """`(batch, layers, 2, width)`."""
-        clarity = (self.clarities[speakers] - CLEAN).clamp(min=-CLEAN if as_recorded else 0, max=1)
+        clarity = (self.clarities[speakers] - CLEAN).clamp(max=0) * as_recorded
         conditions = torch.stack([clarity, self.bandwidths[speakers] / 4000 - 2, self.synthetic[speakers]], dim=1)
         known = [
             self._described(speakers),
