@@ -17,9 +17,9 @@ from melbook.text.front_end import PAUSES
 from melbook.text.tokenizer import Tokenizer, Tokens
 from melbook.text.words import WordReader
 
-# What a stress of 1 does. The word's peak stands over every other, and what follows it is kept low.
+# What a stress of 1 does. The word's peak stands over every other, and their peaks lose most of their height.
 _STRESS_LEAST, _STRESS_MARGIN, _STRESS_MOST = 2.5, 2.0, 10.0  # semitones
-_STRESS_LENGTH, _STRESS_DECIBELS, _AFTER_STRESS = 1.3, 5.0, 0.5
+_STRESS_LENGTH, _STRESS_DECIBELS, _GIVING_WAY = 1.3, 5.0, 0.8
 _GAP_FRAMES, _BEFORE_PAUSE = 5, 1.25  # a state of a pause lets the word die away, and its last sounds are longer
 _QUIET, _WINDOW = 10 ** (-35 / 20), 0.005  # silence is this far under the loudest of these windows, in seconds
 
@@ -46,7 +46,7 @@ def _stress(tune: np.ndarray, stress: np.ndarray, words: np.ndarray, accents: np
     if not (stress > 0).any():
         return change
     excess = np.maximum(tune - np.median(tune[words >= 0]), 0)
-    change -= _AFTER_STRESS * excess * (stress <= 0)
+    change -= _GIVING_WAY * excess * (stress <= 0)
     highest = np.percentile((tune + change)[others], 95) if others.any() else -np.inf
     for word in np.unique(words[stress > 0]):
         inside = words == word
@@ -116,9 +116,11 @@ def finish(
     edges = np.linspace(0, len(samples), len(words) + 1)
     pauses = {} if sentence.lead is None else {0: sentence.lead}
     for number, direction in enumerate(sentence.directions):
-        if direction.pause is not None and (said := np.flatnonzero((words >= 0) & (words <= number))).size:
-            later = np.flatnonzero(words > number)
-            place = int(edges[said[-1] + 1] + edges[later[0]]) // 2 if later.size else len(samples)
+        if direction.pause is not None:
+            said, later = np.flatnonzero((words >= 0) & (words <= number)), np.flatnonzero(words > number)
+            place = len(samples) if said.size else 0
+            if said.size and later.size:
+                place = int(edges[said[-1] + 1] + edges[later[0]]) // 2
             pauses[place] = pauses.get(place, 0.0) + direction.pause
     silences = {_silence_at(samples, place, rate): seconds for place, seconds in pauses.items()}
 
@@ -128,14 +130,14 @@ def finish(
     centres = (edges[1:] + edges[:-1]) / 2
     gains = np.interp(centres, centres[words >= 0], 10 ** (decibels[words[words >= 0]] / 20))
     gains = np.convolve(np.pad(gains, 1, mode="edge"), np.ones(3) / 3, "valid")
-    samples = samples * np.interp(np.arange(len(samples)), centres, gains)
+    samples = samples * np.interp(np.arange(len(samples)), centres, gains).astype(np.float32)
 
     fade = np.linspace(0, 1, round(_WINDOW * rate))
     for (start, end), seconds in sorted(silences.items(), reverse=True):
-        head, tail, silence = samples[:start], samples[end:], np.zeros(round(seconds / speed * rate))
+        head, tail, silence = samples[:start], samples[end:], np.zeros(round(seconds / speed * rate), np.float32)
         head[-len(fade) :] *= fade[: len(head)][::-1]
         tail[: len(fade)] *= fade[: len(tail)]
         samples = np.concatenate([head, silence, tail])
         is_later = edges > (start + end) / 2 if start else edges >= 0
         edges = np.where(is_later, np.maximum(edges, end) - end + start + len(silence), np.minimum(edges, start))
-    return samples.astype(np.float32), edges
+    return samples, edges

@@ -105,9 +105,8 @@ def _script(voice: Voice, book: Book) -> list[tuple[str, list[_Sentence]]]:
                 silent += lines[:1] if signs else []  # punctuation alone is no loss
                 reason = reason or (str(error) if signs else "")
             for sign in unspoken:
-                places[sign] += [line for word, line in zip(text.split(), lines, strict=True) if sign in word] or lines[
-                    :1
-                ]
+                found = [line for word, line in zip(text.split(), lines, strict=True) if sign in word]
+                places[sign] += found or lines[:1]
         if said:
             said[-1] = said[-1]._replace(pause=_CHAPTER_PAUSE if len(book.chapters) > 1 else _LAST_PAUSE)
             chapters.append((chapter.title, said))

@@ -21,7 +21,7 @@ from melbook.text.sentences import split_sentences
 MOST_CHARACTERS, DEEPEST, LONGEST_BREAK = 1_000_000, 50, 10.0
 _PARAGRAPH_PAUSE = 0.7
 _NUMBER = re.compile(r"([+-]?)(\d{1,6}(?:\.\d*)?|\.\d+) ?(%|[a-z]*)")
-_NAMED = {
+_NAMED: dict[str, dict[str, float]] = {
     "strength": {"none": 0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.7, "x-strong": 1.2},
     "level": {"reduced": -1, "none": 0, "moderate": 1, "strong": 1.5},
     "rate": {"x-slow": 0.6, "slow": 0.8, "medium": 1, "default": 1, "fast": 1.25, "x-fast": 1.6},
