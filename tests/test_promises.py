@@ -53,6 +53,7 @@ def test_a_checkpoint_of_version_1_opens_whole():
     assert optimizer.state[model.bias]["exp_avg"].item() == pytest.approx(0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The results may differ")
 def test_a_run_of_version_1_is_listed_and_resumed():
     shutil.copytree(STORED / "run-1", "runs/old")

@@ -126,6 +126,6 @@ def test_prosody_can_be_changed_before_it_is_rendered():
     prosody = model.predict_prosody(text, torch.tensor(1.0))
     assert torch.equal(model.render(text, prosody).mels[0], mel_of(model))
     durations = torch.full_like(prosody.durations, 3)
-    frames = model.render(text, prosody._replace(durations=durations, tune=to_units(torch.full((1, 42), 220.0))))
+    frames = model.render(text, type(prosody)(durations, to_units(torch.full((1, 42), 220.0))))
     assert frames.attention.sum(dim=1).tolist() == [[6] * 7]
     torch.testing.assert_close(frames.pitch[0, :, 0], torch.full((42,), 220.0))

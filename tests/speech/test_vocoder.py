@@ -166,15 +166,16 @@ def test_speak_changes_pitch_and_vocoder(recordings, monkeypatch, capsys):
     for options, message in (
         (["--pitch", 13], "pitch must be"),
         (["--vocoder", "griffinlim"], "Did you mean 'griffin-lim'"),
-        (["--vocoder", "v.safetensors"], "not a vocoder"),
+        (["--vocoder", "v.safetensors"], "not a melbook vocoder"),
     ):
         assert cli("speak", "v.safetensors", "Hi.", "--out", "b.wav", *options) == 2
         assert message in capsys.readouterr().err
 
 
 def test_a_voice_without_pitch_can_borrow_the_vocoder_if_its_mel_suits():
-    assert Voice(tiny_model()).vocoder.name == "griffin-lim"
-    assert np.isfinite(Voice(tiny_model(), vocoder="bundled").speak("Hi.").audio.samples).all()
+    plain = tiny_model(corpus=VoiceSpec(pitch=False))
+    assert Voice(plain).vocoder.name == "griffin-lim"
+    assert np.isfinite(Voice(plain, vocoder="bundled").speak("Hi.").audio.samples).all()
     other = tiny_model(corpus=VoiceSpec(mel=MelSettings(n_mels=40), pitch=True))
     assert Voice(other).vocoder.name == "griffin-lim"
     with pytest.raises(MelbookError, match="Use griffin-lim"):

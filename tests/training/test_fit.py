@@ -11,7 +11,7 @@ from melbook.checkpoint import CheckpointFolder
 from melbook.layers import ConvStack
 from melbook.runs import Run
 from melbook.runs.record import create_run
-from melbook.speech import SpeechBatches
+from melbook.speech import SpeechBatches, VoiceSpec
 from melbook.training import RandomBatches, Trainable, choose_device, fit, set_learning_rate
 from melbook.training.budget import Budget
 from melbook.training.ranks import Ranks
@@ -81,7 +81,7 @@ def test_a_non_finite_loss_stops_and_keeps_the_last_good_checkpoint(small_corpus
 
 
 def test_the_logged_norm_is_the_one_before_clipping():
-    model, batch = tiny_model().eval(), random_batch()
+    model, batch = tiny_model(corpus=VoiceSpec(pitch=False)).eval(), random_batch()  # it has one optimiser
     model.mel_head.weight.data.mul_(100)
     gradients = torch.autograd.grad(sum(model(batch).values()), list(model.parameters()))
     true_norm = torch.cat([each.flatten() for each in gradients]).norm().item()

@@ -156,7 +156,7 @@ def judge(
     - `resynthesis` also measures the recordings put through the vocoder, whose faults are not the model's.
     - `thorough` has the slow judges hear every sentence. Otherwise the rater hears 12, and Whisper 24.
 
-    >>> from melbook.corpus import prepare_corpus
+    >>> from melbook.speech import Voice, build_model
     >>> voice = Voice(build_model("duration", corpus := prepare_corpus(limit=1)))
     >>> judge(voice, corpus, count=1, recogniser=None)
     1 test sentence is too few for a verdict, so go by the samples, or set sentences to a file.
