@@ -83,7 +83,7 @@ RANGES = {
     "monotonicity": (0, 1),
     "text_to_media_recall@1": (0, 100),
     "matched": (0, 1),
-    "speech_kept": (50, 100),
+    "speech_kept": (20, 60),  # of the four lines, one is not in the script, one is repeated and one is misread
     "stray_weight": (0, 1),
     "false_alarms": (0, 10),
     "added_seconds": (-60, 60),

@@ -123,7 +123,7 @@ def test_an_interrupted_sweep_is_resumed():
 @pytest.mark.slow
 def test_forty_runs_four_at_a_time_share_a_cold_cache(small_folder, monkeypatch):
     monkeypatch.setenv("MELBOOK_CACHE", str(Path("cache").absolute()))
-    corpus = f"prepare_corpus({str(small_folder)!r}, text_mode='characters')"
+    corpus = f"prepare_corpus({str(small_folder)!r}, text_mode='characters', sample_rate=16_000, pitch=False)"
     features = f"from melbook.corpus import prepare_corpus; run.record(total={corpus}.mel(11).values.sum())"
     write_notebook("mine.ipynb", PARAMETERS, START, f"if seed < 8: {features}")
     assert list(sweep("mine.ipynb", {"seed": range(40)}, out="s", jobs=4).values()) == ["completed"] * 40
