@@ -115,7 +115,7 @@ def _speed_up(model: nn.Module) -> None:
         takes_few_rows = re.search(r"\.decoder\.(?!.*encoder_attn\.[kv]_)|^proj_out", name)
         if type(module) is nn.Linear and takes_few_rows and not in_bfloat16:
             model.set_submodule(name, _PanelLinear(module))
-        elif type(module) is nn.Linear:
+        elif type(module) is nn.Linear and torch.backends.cpu.get_cpu_capability() == "AVX512":  # else the BLAS wins
             module.__class__ = Linear
         elif type(module) is nn.Conv1d and ".feature_extractor." in name and module.in_channels > 1:
             module.__class__ = _ChannelsLastConv
