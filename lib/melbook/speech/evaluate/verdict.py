@@ -67,7 +67,8 @@ def plain_verdict(
         if likeness is not None and recordings_likeness is not None:
             gap = recordings_likeness - likeness
             how = "like" if gap <= _ALIKE else "somewhat like" if gap <= _UNLIKE else "NOT like"
-            remarks.append(f"It is {how} the speaker: {likeness:.2f}, beside their own {recordings_likeness:.2f}.")
+            figures = f"its likeness is {likeness:.2f}, and that of their recordings is {recordings_likeness:.2f}"
+            remarks.append(f"It is {how} the speaker: {figures}.")
 
     # A cause is named only where the figures point to it, and the first of them would hide the others.
     is_unclear = (errors or 0) > clear or (learned is False and errors is None)
