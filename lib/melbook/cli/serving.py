@@ -63,10 +63,13 @@ def serve(
         raise MelbookError("--wyoming-host needs an address, and a --wyoming-port such as 10200.")
     phrases = phrases or platformdirs.user_data_path("melbook") / "phrases.txt"
 
+    import torch
+
     from melbook.speech.serving import server
     from melbook.speech.serving.service import Service
     from melbook.speech.voice import load_voice
 
+    torch.set_num_threads(1)  # one sentence gains nothing from more, and with more the memory keeps growing
     service = Service({name: load_voice(source, device=device, lexicon=lexicon) for name, source in sources.items()})
     http = server.listen(host, port, "--port")
     wyoming = [] if wyoming_port is None else server.listen(wyoming_host, wyoming_port, "--wyoming-port")
