@@ -69,7 +69,7 @@ def serve(
     from melbook.speech.serving.service import Service
     from melbook.speech.voice import load_voice
 
-    torch.set_num_threads(1)  # one sentence gains nothing from more, and with more the memory keeps growing
+    torch.set_num_threads(1)  # more would give the first sound a little sooner, but the memory keeps growing
     service = Service({name: load_voice(source, device=device, lexicon=lexicon) for name, source in sources.items()})
     http = server.listen(host, port, "--port")
     wyoming = [] if wyoming_port is None else server.listen(wyoming_host, wyoming_port, "--wyoming-port")
