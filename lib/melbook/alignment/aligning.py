@@ -110,6 +110,6 @@ def align_corpus(
     right = tqdm([index for index in range(len(corpus)) if index not in wrong], "Aligning", delay=3, mininterval=2)
     timed = tuple(_timed(corpus, index, transcripts[index], aligner.path(index)) for index in right)
     rejected = (*corpus.rejected, *(Rejected(corpus.clips[index].record.id, wrong[index]) for index in sorted(wrong)))
-    method = {"voice": voice if model else None, "language": tokenizer.language, "text_mode": text_mode}
-    method |= {"frame_seconds": 1 / corpus.settings.frame_rate, "corpus": corpus.origin}
+    method: dict[str, Any] = {"voice": voice if model else None, "language": tokenizer.language}
+    method |= {"text_mode": text_mode, "frame_seconds": 1 / corpus.settings.frame_rate, "corpus": corpus.origin}
     return Alignment(timed, rejected, method)
