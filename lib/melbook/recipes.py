@@ -17,9 +17,10 @@ from melbook.speech.evaluate.judgement import Judgement, judge
 from melbook.speech.evaluate.recogniser import RECOGNISER
 from melbook.speech.evaluate.unseen import written_sentences
 from melbook.speech.export.piper import export_piper
+from melbook.speech.models.base import SpeechModel
 from melbook.speech.train.bases import Base, load_base
 from melbook.speech.train.batches import SpeechBatches
-from melbook.speech.train.building import build_model, suited_to_base
+from melbook.speech.train.building import build_model, find_model, suited_to_base
 from melbook.speech.train.progress_view import TrainingView
 from melbook.speech.train.trained_voice import TrainedVoice
 from melbook.speech.vocoders.source_filter import NARROW, WIDE
@@ -97,7 +98,7 @@ def train_voice(
     corpus: SpeechCorpus | Sets,
     *,
     base: Base | PathLike | None = "auto",
-    model: str = "duration",
+    model: str | type[SpeechModel] = "duration",
     options: Mapping[str, Any] | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -110,24 +111,25 @@ def train_voice(
     """Train a voice on a corpus from `prepare_corpus`, or on the `Sets` of `split_sets`.
 
     - `base` is the voice to start from, as `load_base` takes or returns it, or None for random weights. `auto` is the
-      bundled base, wherever the model and the corpus can use it.
-    - `model` and `options` are as for `build_model`.
+      bundled base, for the model `duration` and a corpus that can use it.
+    - `model` and `options` are as for `build_model`, so the model can be your own, as a class or `FILE.py:Class`.
     - `minutes` is the longest that training may take: by default two from a base, and five without. `steps`, `seed`,
       `device` and `processes` are as for `fit`.
     - A few sentences are kept back for `judge`. A short corpus is learned whole if there are written ones to judge by,
       bundled or in the file `sentences`.
-    - `run` gets the log, the checkpoints, the split and `voice.safetensors`. After a stop, the same call carries on.
+    - `run` gets the log, the checkpoints, the split, a copy of the model's file and `voice.safetensors`. After a
+      stop, the same call carries on.
 
     >>> train_voice(prepare_corpus(limit=2), steps=1).speak("Hello.").audio.sample_rate
     16000
     """
-    clips = corpus.train if isinstance(corpus, Sets) else corpus
+    kind, clips = find_model(model, run=run), corpus.train if isinstance(corpus, Sets) else corpus
     if base == "auto":
         suits = model == "duration" and clips.tokenizer.mode == "espeak" and clips.settings in (NARROW, WIDE)
         base = "bundled" if suits else None
     start = load_base(base, run=run) if base else None
     sets = corpus if isinstance(corpus, Sets) else _split(suited_to_base(corpus, start) if start else corpus, sentences)
-    network = build_model(model, sets.train, base=start, seed=seed, **options or {})
+    network = build_model(kind, sets.train, base=start, seed=seed, **options or {})
     lessons = start.rehearse(sets.train, network) if start else sets.train
     view = TrainingView(network, sets.validation or sets.train, run.file("figures/training.png")) if run else None
     training = fit(

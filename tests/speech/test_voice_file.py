@@ -106,7 +106,7 @@ def test_speak_takes_a_model_of_ones_own(capsys):
     for given, message in (
         ([], "--model FILE.py:Class"),
         (["--model", "mine.py:Mind"], "Did you mean 'Mine'"),
-        (["--model", "gone.py:Mine"], "Python file that exists"),
+        (["--model", "gone.py:Mine"], "no such Python file"),
         (["--model", "broken.py:Mine"], "SyntaxError"),
     ):
         assert cli("speak", "v.safetensors", "Hi.", "--out", "b.wav", *given) == 2

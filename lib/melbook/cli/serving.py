@@ -4,6 +4,7 @@ import asyncio
 import re
 import socket
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -44,6 +45,7 @@ def _address(listening: socket.socket) -> str:
 @click.option("--wyoming-host", default="127.0.0.1", show_default=True, help="Wyoming has no token: see the manual.")
 @click.option("--lexicon", metavar="FILE", help="Words with their respellings or IPA.")
 @click.option("--phrases", type=click.Path(dir_okay=False, path_type=Path), help="The file of saved phrases.")
+@click.option("--model", "model_code", metavar="FILE.py:Class", help="The code of a model of your own, which is run.")
 @click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda or mps.")
 def serve(
     voices: tuple[str, ...],
@@ -55,6 +57,7 @@ def serve(
     wyoming_host: str,
     lexicon: str | None,
     phrases: Path | None,
+    model_code: str | None,
     device: str,
 ) -> None:
     """Serve each VOICE through a page to type in, OpenAI's speech API and Wyoming, until Ctrl-C."""
@@ -70,7 +73,8 @@ def serve(
     from melbook.speech.voice import load_voice
 
     torch.set_num_threads(1)  # more would give the first sound a little sooner, but the memory keeps growing
-    service = Service({name: load_voice(source, device=device, lexicon=lexicon) for name, source in sources.items()})
+    load = partial(load_voice, device=device, lexicon=lexicon, model_class=model_code)
+    service = Service({name: load(source) for name, source in sources.items()})
     http = server.listen(host, port, "--port")
     wyoming = [] if wyoming_port is None else server.listen(wyoming_host, wyoming_port, "--wyoming-port")
     click.echo(f"Voices: {', '.join(sources)}\nPage: http://{_address(http[0])}/")

@@ -1,6 +1,5 @@
 """`melbook speak`."""
 
-import runpy
 import signal
 import sys
 import warnings
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from melbook.cli.outputs import path_to_write
-from melbook.errors import MelbookError, MelbookWarning, suggestion, warn
+from melbook.errors import MelbookError, MelbookWarning, warn
 from melbook.files.sources import fetch_text, source_name
 from melbook.files.writing import protect_inputs, write_text
 
@@ -57,23 +56,6 @@ def _check_subtitles(path: Path, inputs: list[str], *, is_one_sound: bool, force
     protect_inputs(path, *inputs)
     if path.exists() and not force:
         raise MelbookError(f"{path} exists. Name another file, or add --force to replace it.")
-
-
-def _model_class(place: str) -> Any:
-    """The class that `FILE.py:Class` names."""
-    file, _, name = place.rpartition(":")
-    if not file.endswith(".py") or not Path(file).is_file():
-        raise MelbookError(
-            f"--model is {place!r}, but must be a Python file that exists and a class, as in mine.py:Mine."
-        )
-    sys.path.insert(0, str(Path(file).resolve().parent))  # so that it finds its neighbours, as a script does
-    try:
-        defined = runpy.run_path(file)
-    except Exception as error:
-        raise MelbookError(f"{file} could not be run: {type(error).__name__}: {error}") from error
-    if not callable(defined.get(name)):
-        raise MelbookError(f"{file} defines no class {name!r}.{suggestion(name, defined)}")
-    return defined[name]
 
 
 def _line_jobs(lines_file: str, out: Path) -> Jobs:
@@ -159,7 +141,7 @@ def _stopping_cleanly(message: str) -> Iterator[None]:
 @click.option("--vocoder", help="bundled, griffin-lim, a file or a URL, in place of the voice's own.")
 @click.option("--speaker", help="A name, for a voice with several speakers.")
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0, 2**63 - 1))
-@click.option("--model", "model_code", metavar="FILE.py:CLASS", help="The code of a model of your own, which is run.")
+@click.option("--model", "model_code", metavar="FILE.py:Class", help="The code of a model of your own, which is run.")
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or mps.")
 def speak(
     voice_file: str,
@@ -201,8 +183,7 @@ def speak(
 
     from melbook.speech.voice import load_voice
 
-    model_class = _model_class(model_code) if model_code else None
-    voice = load_voice(voice_file, device=device, vocoder=vocoder, model_class=model_class, lexicon=lexicon)
+    voice = load_voice(voice_file, device=device, vocoder=vocoder, model_class=model_code, lexicon=lexicon)
     if show:
         return _show_book(voice, book) if book else _check_lines(voice, jobs, show=True)
     if book:

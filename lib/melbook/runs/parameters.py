@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from melbook.errors import MelbookError, suggestion
+from melbook.files.code import FORM, names_code
 from melbook.files.reading import parse_json
 from melbook.files.writing import to_json_value
 
@@ -153,6 +154,8 @@ def _convert(value: Any, node: ast.expr) -> Any:
     if kind == "Path" and is_scalar and text:
         return Path(os.path.expanduser(str(value)))  # noqa: PTH111 (Path's own raises for an unknown user)
     if kind == "Literal":
+        if FORM in _choices(node) and names_code(value):
+            return value
         for choice in _choices(node):
             with suppress(*_NOT_A_LITERAL):
                 if _convert(value, ast.Name("None" if choice is None else type(choice).__name__)) == choice:
@@ -182,7 +185,7 @@ def _type_of_default(node: ast.expr) -> str:
 
 def _listed_choices(comment: str, default: ast.expr) -> str | None:
     """The type that a comment such as `one of small, paper: the size` gives. papermill cannot read a `Literal`."""
-    if not (listed := re.match(r"one of ([\w.-]+(?:, [\w.-]+)+):", comment)):
+    if not (listed := re.match(r"one of ([\w.-]+(?:, [\w.:-]+)+):(?!\S)", comment)):
         return None
     choices = [_untyped(choice) for choice in listed[1].split(", ")]
     return f"Literal{choices}" if isinstance(default, ast.Constant) and default.value in choices else None

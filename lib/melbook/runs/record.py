@@ -35,6 +35,7 @@ MIGRATIONS = [_version_1_to_2, _version_2_to_3]
 VERSION = len(MIGRATIONS) + 1
 RECORD, METRICS_LOG, SOURCE_COPY = "run.json", "metrics.jsonl", "source.ipynb"
 OUTPUT, REPORT = "output.ipynb", "report.html"
+CODE_COPIES = "code"
 OWN_FILES = (RECORD, METRICS_LOG, SOURCE_COPY, OUTPUT, REPORT)
 RUN_VARIABLE = "MELBOOK_RUN"
 """Tells a kernel which run folder the runner made for it."""

@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 from filelock import BaseFileLock
 
 from melbook.errors import MelbookError, MelbookWarning
+from melbook.files.code import Code
 from melbook.files.commands import as_typed, command_line
-from melbook.files.writing import PathLike, write_text
+from melbook.files.writing import PathLike, write_bytes, write_text
 from melbook.runs import record
+from melbook.secrecy import hide_in_code
 
 if TYPE_CHECKING:
     from melbook.runs.live import Session
@@ -103,6 +105,31 @@ class Run:
                 "Put that one back, or start a new run."
             )
         record.update_record(self.folder, inputs=inputs | {name: {"path": path, "sha256": sha256}})
+
+    def keep_code(self, name: str, place: str) -> str:
+        """Copy the code that the parameter `name` gives as `FILE.py:Class` into `code/`, and return the copy's place.
+
+        A resume or a repeat gets the code that the run began with, whatever has become of the file since.
+        """
+        code, stored = Code.at(place), record.read_record(self.folder)
+        copy = Code(self.folder / record.CODE_COPIES / code.file.name, code.name)
+        if kept := stored.get("inputs", {}).get(name):
+            if kept["path"] != place:
+                raise MelbookError(f"{name} is {place}, but {self.folder} began with {kept['path']}. Start a new run.")
+            earlier = self.folder if copy.file.exists() else Path(stored.get("like", self.folder))
+            code = Code(earlier / record.CODE_COPIES / code.file.name, code.name)
+        sources = code.sources()
+        for path, source in sources.items():
+            if hide_in_code(text := source.decode(errors="replace")) != text and not kept:
+                raise MelbookError(
+                    f"{code.file.parent / path} has a URL with a password or a token, which the run's copy would give "
+                    "away. Read it from an environment variable."
+                )
+        if code != copy:
+            for path, source in sources.items():
+                write_bytes(copy.file.parent / path, source)
+        self.note_input(name, place, copy.sha256())
+        return str(copy)
 
     def log(self, **row: Any) -> None:
         """Append a row to `metrics.jsonl`."""

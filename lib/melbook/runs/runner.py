@@ -8,6 +8,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from melbook.errors import MelbookError, warn
+from melbook.files.code import Code, names_code
 from melbook.files.commands import command_line
 from melbook.files.places import bundled
 from melbook.files.writing import PathLike, write_json
@@ -110,6 +111,12 @@ def _stored(folder: Path) -> tuple[dict[str, Any], Notebook, dict[str, Any]]:
     return stored, notebook, {key: stored["parameters"][key] for key in stored["given"]}
 
 
+def _pinned(value: Any) -> Any:
+    if names_code(value):
+        return str(replace(code := Code.at(value), file=code.file.absolute()))
+    return value.absolute() if isinstance(value, Path) else value
+
+
 def repeat_run(
     like: PathLike,
     parameters: Mapping[str, Any] | None = None,
@@ -138,7 +145,7 @@ def repeat_run(
     fields["inputs"] = {name: entry for name, entry in stored.get("inputs", {}).items() if name not in changed}
     # The kernel works where the first one did, so that the stored relative paths hold; new ones are pinned.
     added = check_parameters(notebook.parameters, parameters, earlier=given)
-    added = {key: value.absolute() if isinstance(value, Path) else value for key, value in added.items()}
+    added = {key: _pinned(value) for key, value in added.items()}
     check_given_again("--like", Path(like), stored, notebook, added)
     return _start(notebook, stored["notebook"], given | added, out, quiet, **fields)
 

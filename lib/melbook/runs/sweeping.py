@@ -18,6 +18,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from melbook.errors import MelbookError, check_positive, first_few, warn
+from melbook.files.code import Code, names_code
 from melbook.files.writing import PathLike, to_json_value, write_json
 from melbook.runs.credentials import shareable, with_secrets
 from melbook.runs.notebooks import Notebook, code_digests, read_notebook
@@ -86,6 +87,9 @@ def plan_sweep(
         given = check_parameters(notebook.parameters, {**fixed, **chosen})
         plan.append(Combination(notebook.path.absolute(), given, _folder(chosen, out.absolute())))
         _check_folder(plan[-1])
+        if not (plan[-1].folder / RECORD).exists():
+            for place in filter(names_code, given.values()):
+                Code.at(place).sources()  # a missing file or a syntax error is refused now, and nothing is run
     if len({str(each.parameters) for each in plan}) < len(plan):
         raise MelbookError("A dotted key overrides what the grid varies, so some runs would be the same. Leave it out.")
     if len({each.folder for each in plan}) < len(plan):
@@ -109,15 +113,19 @@ def start_job(combination: Combination, environment: Mapping[str, str] | None = 
 
 
 def is_outdated(folder: Path, notebook: PathLike) -> bool:
-    """Whether the notebook's code has changed since this run began."""
+    """Whether the notebook's code, or a model's file that it was given, has changed since this run began."""
     if not (folder / SOURCE_COPY).exists():
         return False
+    for kept in read_record(folder).get("inputs", {}).values():
+        with suppress(MelbookError):  # if the file has gone, the run's copy is all that there is
+            if names_code(kept["path"]) and Code.at(kept["path"]).sha256() != kept["sha256"]:
+                return True
     then, now = (code_digests(shareable(read_notebook(each).content)) for each in (folder / SOURCE_COPY, notebook))
     return then != now
 
 
 def _set_aside_if_outdated(folder: Path, notebook: str) -> None:
-    """A failed run's checkpoints and results do not belong to a notebook that has been changed since."""
+    """A failed run's checkpoints and results do not belong to code that has been changed since."""
     if is_outdated(folder, notebook) and read_record(folder)["status"] == "failed":
         (folder.parent / ".failed").mkdir(exist_ok=True)
         folder.rename(folder.parent / ".failed" / f"{folder.name}-{time.time_ns()}")
@@ -188,8 +196,10 @@ def _run_here(waiting: list[Combination], jobs: int | None, report: Callable[[Co
 def _warn_of_older_runs(plan: list[Combination]) -> None:
     kept = (each for each in plan if status_of(each) not in ("failed", "not started"))
     if older := [each.folder.name for each in kept if is_outdated(each.folder, each.notebook)]:
+        places = {value for each in plan for value in each.parameters.values() if names_code(value)}
+        files = [plan[0].notebook.name, *sorted({Code.at(place).file.name for place in places})]
         warn(
-            f"{len(older)} of the runs came from an older version of {plan[0].notebook.name}, and stay with it: "
+            f"{len(older)} of the runs came from an older version of {' or '.join(files)}, and stay with it: "
             f"{first_few(older)}. To compare like with like, delete their folders, or give this sweep a new folder."
         )
 

@@ -20,7 +20,7 @@ from .models.transformer import TransformerOptions as TransformerOptions, Transf
 from .mozilla import import_mozilla as import_mozilla, read_mozilla_config as read_mozilla_config
 from .train.bases import load_base as load_base
 from .train.batches import SpeechBatches as SpeechBatches
-from .train.building import build_model as build_model, suited_to_base as suited_to_base
+from .train.building import build_model as build_model, find_model as find_model, suited_to_base as suited_to_base
 from .train.progress_view import TrainingView as TrainingView
 from .train.vocoder_batches import VocoderBatches as VocoderBatches, load_recordings as load_recordings
 from .train.vocoder_losses import VocoderTraining as VocoderTraining

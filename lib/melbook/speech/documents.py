@@ -5,6 +5,7 @@ that decides its sound, so a part that is there already is never spoken again. T
 """
 
 import hashlib
+import inspect
 import os
 import tempfile
 import threading
@@ -174,8 +175,9 @@ def _fingerprint(voice: Voice) -> bytes:
     digest.update(_digest(vocoder.name, vocoder.options))
     for tensor in (*model.state_dict().values(), *vocoder.state_dict().values()):
         digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
-    source = Path(getattr(model.infer, "__wrapped__", model.infer).__code__.co_filename)
-    digest.update(source.read_bytes() if source.is_file() else _digest(source))  # a cell's name is a hash of its code
+    methods = map(inspect.unwrap, [model.infer, *(layer.forward for layer in model.modules())])
+    for source in sorted({Path(each.__code__.co_filename) for each in methods if hasattr(each, "__code__")}):
+        digest.update(source.read_bytes() if source.is_file() else _digest(source))  # a cell's name is its code's hash
     return digest.digest()
 
 
@@ -210,7 +212,8 @@ def _record(voice: Voice, parts: dict[Path, list[_Sentence]], options: dict[str,
             write_text(path.with_suffix(".cut"), " ".join(cut_off))
 
     threads, rate = torch.get_num_threads(), voice.model.spec.mel.sample_rate
-    is_stateless = voice.model.name == "duration"  # another model may keep its place in a sentence on itself
+    # Another model may keep its place in a sentence on itself, or draw from the one stream of random numbers.
+    is_stateless = voice.model.name == "duration" and not voice.model.has_own_code
     workers = min(threads, _MOST_THREADS) if is_stateless else 1
     pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
     try:

@@ -16,6 +16,7 @@ from melbook.errors import MelbookError, check_range, counted, first_few, sugges
 from melbook.features.harmonics import pitch_from_mel
 from melbook.features.mel import Mel
 from melbook.features.pitch import Pitch, shift_pitch
+from melbook.files.code import Code
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
 from melbook.speech.models.base import SpeechModel, Synthesis
@@ -251,7 +252,8 @@ class Voice:
         if isinstance(self.model, DurationModel) and sentence.directions:
             from melbook.speech import directing
 
-            tokens, owners, made = directing.synthesise(self.model, sentence, tokens, speaker, speed)
+            with self.model._seeded(seed):
+                tokens, owners, made = directing.synthesise(self.model, sentence, tokens, speaker, speed)
         else:
             owners, (made,) = [], self.model.synthesise([tokens.ids], speakers=[speaker], speed=speed, seed=seed)
         sound = self.vocode(made.mel, seed=seed, pitch=made.pitch, semitones=pitch)
@@ -346,7 +348,7 @@ def load_voice(
     path: PathLike,
     *,
     device: str | torch.device = "cpu",
-    model_class: Callable[..., SpeechModel] | None = None,
+    model_class: Callable[..., SpeechModel] | str | None = None,
     vocoder: Vocoder | PathLike | None = None,
     lexicon: PathLike | None = None,
 ) -> Voice:
@@ -355,8 +357,9 @@ def load_voice(
     - `device` is where the model runs, such as `cpu` or `cuda`.
     - `vocoder` replaces the vocoder that is stored in the file.
     - `lexicon` is a file of pronunciations, which add to those that the voice was trained with.
-    - `model_class` is needed for a model of your own, since a voice file holds no code. It is called with the
-      `VoiceSpec`, and with the stored `options` if it has a parameter of that name.
+    - `model_class` is needed for a model of your own, since a voice file holds no code. It is a class, or
+      `FILE.py:Class`, and that file is then run. It is called with the `VoiceSpec`, and with the stored `options` if
+      it has a parameter of that name.
 
     >>> from melbook.media import write_audio
     >>> speech = load_voice("bundled").speak("Good morning.", speaker="ljspeech")
@@ -365,6 +368,8 @@ def load_voice(
     >>> write_audio("morning.wav", speech.audio)
     """
     chosen = choose_device(device)
+    if isinstance(model_class, str):
+        model_class = Code.at(model_class).load()
     model, own_vocoder, contrast = read_voice(path, model_class)
     if lexicon is not None:
         model.spec = replace(model.spec, tokenizer=model.spec.tokenizer.with_lexicon(lexicon))

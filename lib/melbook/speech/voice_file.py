@@ -107,9 +107,9 @@ def model_from(fields: ModelFields, weights: Weights, model_class: Callable[...,
             model = model_classes(fields["model"])[0](spec, options)
     elif model_class is None:
         raise MelbookError(
-            "It holds a model of its maker's own, or one whose layers were changed. To hear it, name the code that "
-            "builds it: `melbook speak --model FILE.py:Class`. For anything else, open it in Python with "
-            "load_voice(path, model_class=...), which gives a voice that export_piper takes too."
+            "It holds a model of its maker's own, or one whose layers were changed, and no code. If you trust that "
+            "code, name it with `--model FILE.py:Class`, or in Python with load_voice(path, model_class=...). A run of "
+            "train_voice keeps the file in its folder `code`."
         )
     else:
         from melbook.speech.models.custom import build_custom  # speaking with a stock model needs none of it

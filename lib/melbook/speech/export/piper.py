@@ -115,23 +115,25 @@ def _write_together(files: dict[Path, bytes]) -> None:
             stack.enter_context(atomic_path(path)).write_bytes(content)
 
 
-def export_piper(voice: Voice | PathLike, out: PathLike, *, name: str | None = None) -> Path:
+def export_piper(
+    voice: Voice | PathLike, out: PathLike, *, name: str | None = None, model_class: str | None = None
+) -> Path:
     """Export a voice for Piper, Home Assistant and sherpa-onnx, and return the path of the ONNX file.
 
     `out` is a folder, in which the file is named as Piper's voices are: `en_US-NAME-medium.onnx`. `name` is by default
     that of the voice's file or run. Or `out` is a file that ends in `.onnx`. Its `.onnx.json` and `tokens.txt` are
     written beside it, and a file that exists with other content is never replaced. The graph is run once, as a check.
 
-    `voice` is a `Voice`, or whatever `load_voice` opens. It needs a model with no loop that predicts pitch, eSpeak's
-    sounds and the trained vocoder, as `train_voice` makes by default. Piper gets neither melbook's rules for reading
-    English nor the voice's lexicon.
+    `voice` is a `Voice`, or whatever `load_voice` opens, given `model_class`. It needs a model with no loop that
+    predicts pitch, eSpeak's sounds and the trained vocoder, as `train_voice` makes by default. Piper gets neither
+    melbook's rules for reading English nor the voice's lexicon.
     """
     out, called = Path(out).expanduser(), "This voice" if isinstance(voice, Voice) else str(voice)
     is_file = bool(out.suffix) and not out.is_dir()
     if is_file and (out.suffix != ".onnx" or name):
         raise MelbookError(f"The output is {out}, but must be a folder, or with no name a file that ends in .onnx.")
     name = name or ("" if isinstance(voice, Voice) else short_name(voice))
-    voice = voice if isinstance(voice, Voice) else load_voice(voice)
+    voice = voice if isinstance(voice, Voice) else load_voice(voice, model_class=model_class)
     spec = voice.model.spec
     if obstacle := _obstacle(voice):
         raise MelbookError(f"{called} cannot be exported to Piper: {obstacle}. {_remedy(spec)}")

@@ -1,6 +1,7 @@
 """What every speech model is given, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
@@ -79,9 +80,9 @@ class Synthesis:
 class SpeechModel(Trainable, Generic[Options]):
     """The base class of the models that turn tokens into mels.
 
-    To train a model of your own with `fit`, subclass this and write `forward`, `infer` and `align`. `spec` says what
-    the model reads and writes. `options`, a dataclass or plain values, are stored with the voice, and are handed back
-    when it is loaded.
+    For a model of your own, subclass this and write `forward`, `infer` and `align`, or subclass `DurationModel` and
+    swap one of its parts. `spec` says what the model reads and writes. `options`, a dataclass or plain values, are
+    stored with the voice, and are handed back when it is loaded.
     """
 
     name: ClassVar[str] = "custom"
@@ -116,11 +117,12 @@ class SpeechModel(Trainable, Generic[Options]):
     ) -> list[Synthesis]:
         """Return a `Synthesis` for each list of token ids in `sentences`. Call `eval()` first.
 
-        `speakers` has a speaker's number for each sentence. A `speed` of 2 is twice as fast. `seed` is for models that
-        draw noise.
+        `speakers` has a speaker's number for each sentence. A `speed` of 2 is twice as fast. `seed` decides any noise
+        that `infer` draws.
         """
         check_positive(speed=speed)
-        frames = self.infer(*self._pad_sentences(sentences, speakers), torch.tensor(float(speed)))
+        with self._seeded(seed):
+            frames = self.infer(*self._pad_sentences(sentences, speakers), torch.tensor(float(speed)))
         results = []
         for row, (length, ids) in enumerate(zip(frames.lengths.tolist(), sentences, strict=True)):
             mel = Mel(frames.mels[row, :length].cpu(), self.spec.mel)
@@ -135,6 +137,21 @@ class SpeechModel(Trainable, Generic[Options]):
     def batch_size_at(self, step: int) -> int | None:
         """Return a fixed number of clips for this step's batch, or None to take as many as fit in `batch_frames`."""
         return None
+
+    @property
+    def has_own_code(self) -> bool:
+        """Whether the model or any of its layers is of a class from outside melbook and torch."""
+        return not all(type(layer).__module__.startswith(("melbook.", "torch.")) for layer in self.modules())
+
+    @contextmanager
+    def _seeded(self, seed: int) -> Iterator[None]:
+        """Own code draws its noise from torch's one stream. Built-in models leave that alone, and so suit threads."""
+        device, is_needed = self.mel_mean.device, self.has_own_code
+        others = [] if device.type == "cpu" else [device]
+        with torch.random.fork_rng(others, enabled=is_needed, device_type=device.type if others else "cuda"):
+            if is_needed:
+                torch.manual_seed(seed)
+            yield
 
     def _real_pitch(self, batch: "Batch") -> Tensor:
         if batch.pitch is None:

@@ -1,19 +1,19 @@
-"""Models whose code is not melbook's: how to tell one, and how to build it again for its stored weights."""
+"""Models whose code is not melbook's: how to tell one, and how to build it, new or for its stored weights."""
 
 import inspect
 from argparse import Namespace
-from collections.abc import Callable
-from dataclasses import asdict, fields, is_dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, asdict, fields, is_dataclass
 from types import SimpleNamespace
-from typing import get_args
+from typing import Any
 
 import torch
 from torch import nn
 
 from melbook.checkpoint.values import encode
-from melbook.errors import MelbookError, first_few, warn
+from melbook.errors import MelbookError, check_fields, first_few, warn
 from melbook.speech.models.base import SpeechModel, VoiceSpec
-from melbook.speech.models.presets import MODELS, model_classes
+from melbook.speech.models.presets import MODELS, make_options, model_classes, options_class
 
 
 def layers_of(model: nn.Module) -> dict[str, str]:
@@ -56,26 +56,52 @@ class _Options(dict[str, object]):
         self.__dict__ = self
 
 
-def _typed_options(values: object, parameter: inspect.Parameter) -> object:
-    """`values` in the dataclass that the parameter's annotation or default names, or in a built-in model's."""
+def _typed_options(values: object, model_class: Callable[..., SpeechModel]) -> object:
+    """`values` in the dataclass that the model's class names, or in a built-in model's."""
     if not isinstance(values, dict):
         return values
-    named = (parameter.annotation, *get_args(parameter.annotation), type(parameter.default))
-    for kind in (*named, *(options for _, options in map(model_classes, MODELS))):
-        if isinstance(kind, type) and is_dataclass(kind) and {field.name for field in fields(kind)} == set(values):
+    for kind in (options_class(model_class), *(options for _, options in map(model_classes, MODELS))):
+        if kind and {field.name for field in fields(kind)} == set(values):
             return kind(**values)
     return _Options(values)
+
+
+def _takes_options(model_class: Callable[..., SpeechModel]) -> bool:
+    return "options" in inspect.signature(model_class).parameters
+
+
+def new_custom(
+    model_class: type[SpeechModel], spec: VoiceSpec, inherited: Mapping[str, Any], given: Mapping[str, Any]
+) -> SpeechModel:
+    """A model with the `given` options. If its options extend a built-in model's, the rest are `inherited`."""
+    name, kind = model_class.__name__, options_class(model_class)
+    if not _takes_options(model_class):
+        if given or model_class.name in MODELS:  # it would not get its parent's preset, and so be another size
+            raise MelbookError(f"{name} must take options: write `def __init__(self, spec, options)`, and use them.")
+        return model_class(spec)
+    if kind is None:
+        is_needed = given or inspect.signature(model_class).parameters["options"].default is inspect.Parameter.empty
+        return model_class(spec, options=_Options(dict(given))) if is_needed else model_class(spec)
+    check_fields(name, kind, given)
+    values = dict(given)
+    if model_class.name in MODELS and issubclass(kind, parent := model_classes(model_class.name)[1]):
+        declared = {key for each in kind.__mro__[: kind.__mro__.index(parent)] for key in inspect.get_annotations(each)}
+        values = {key: value for key, value in inherited.items() if key not in declared} | values
+        make_options(model_class.name, {key: value for key, value in values.items() if key not in declared})
+    for field in fields(kind):
+        if field.name not in values and field.default is field.default_factory is MISSING:
+            raise MelbookError(f"The option {field.name} of {name} has no default. Give it one, or set it in options.")
+    return model_class(spec, options=kind(**values))
 
 
 def build_custom(
     model_class: Callable[..., SpeechModel], spec: VoiceSpec, options: object, layers: dict[str, str] | None
 ) -> SpeechModel:
     """Call `model_class`, and refuse its result unless it has the stored options and layers."""
-    parameter = inspect.signature(model_class).parameters.get("options")
-    if options is None or parameter is None:
+    if options is None or not _takes_options(model_class):
         model = model_class(spec)
     else:
-        model = model_class(spec, options=_typed_options(options, parameter))
+        model = model_class(spec, options=_typed_options(options, model_class))
     if options is not None and plain_options(model.options) != options:
         raise MelbookError(f"It was saved with the options {options}. Give the model's class a parameter `options`.")
     if layers and (differing := sorted({name for name, _ in layers.items() ^ layers_of(model).items()})):

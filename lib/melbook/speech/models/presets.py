@@ -1,7 +1,10 @@
 """The models by name, and their sizes."""
 
+import inspect
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from dataclasses import is_dataclass
+from typing import Any, get_args
 
 from melbook import speech
 from melbook.errors import MelbookError, check_choice, check_fields, check_range
@@ -47,8 +50,19 @@ def model_classes(name: str) -> tuple[type[SpeechModel], type]:
     return model, options
 
 
+def options_class(model_class: Any) -> type | None:
+    """The dataclass that the parameter `options` names by its annotation or default, here or in a parent class."""
+    for each in getattr(model_class, "__mro__", [model_class]):
+        with suppress(KeyError, ValueError, NameError):
+            parameter = inspect.signature(each, eval_str=True).parameters["options"]
+            for kind in (parameter.annotation, *get_args(parameter.annotation), type(parameter.default)):
+                if isinstance(kind, type) and is_dataclass(kind):
+                    return kind
+    return None
+
+
 def make_options(name: str, values: Mapping[str, Any]) -> Any:
-    """A model's options, with unknown names and wrong types refused."""
+    """A built-in model's options, with unknown names and wrong types refused."""
     check_fields(f"The {name} model", model_classes(name)[1], values)
     for key, value in values.items():
         if key.endswith(("width", "kernel", "hidden", "filters", "rate", "frames")) and not value > 0:
@@ -58,9 +72,8 @@ def make_options(name: str, values: Mapping[str, Any]) -> Any:
     return model_classes(name)[1](**values)
 
 
-def preset_options(name: str, preset: str, options: Mapping[str, Any], pitch: bool) -> Any:
+def preset_values(name: str, preset: str, options: Mapping[str, Any], pitch: bool) -> dict[str, Any]:
     """The preset, less those of its choices that the caller's own options rule out."""
-    check_choice("model", name, MODELS)
     check_choice(f"The preset of {name}", preset, PRESETS[name])
     values = dict(PRESETS[name][preset])
     if pitch and preset == "small":
@@ -73,4 +86,4 @@ def preset_options(name: str, preset: str, options: Mapping[str, Any], pitch: bo
         values.pop("windowing", None)
     if options.get("prenet_dropout") is False:
         values.pop("prenet_dropout_at_synthesis", None)
-    return make_options(name, values | dict(options))
+    return values

@@ -1,17 +1,19 @@
 """Build a model for a corpus, from random weights or from a base."""
 
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from melbook.corpus.speech_corpus import SpeechCorpus
 from melbook.errors import MelbookError, check_choice, first_few, suggestion, warn
+from melbook.files.code import FORM, Code, names_code
 from melbook.files.writing import PathLike
 from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import SpeechModel, VoiceSpec
+from melbook.speech.models.custom import new_custom
 from melbook.speech.models.duration import DurationModel
-from melbook.speech.models.presets import MODELS, make_options, model_classes, preset_options
+from melbook.speech.models.presets import MODELS, make_options, model_classes, preset_values
 from melbook.speech.train.bases import Base, load_base
 from melbook.speech.train.fine_tuning import fine_tuning_options, set_up_fine_tuning
 from melbook.speech.train.transfer import transfer
@@ -21,7 +23,34 @@ from melbook.text.espeak import is_english
 from melbook.text.tokenizer import Tokenizer
 from melbook.training.devices import seed_everything
 
+if TYPE_CHECKING:
+    from melbook.runs.run import Run
+
 _FREE_OPTIONS = ("dropout", "_weight", "learning_rate", "batch_frames")  # the endings of those that shape no layer
+
+
+def find_model(name: str | type[SpeechModel], *, run: "Run | None" = None) -> type[SpeechModel]:
+    """Return the class of the model `duration`, `transformer` or `tacotron2`, or your own, given as `FILE.py:Class`.
+
+    That file is run. A `run` keeps a copy of it, and of the files beside it that it imports. The copy is then what is
+    run, so a resume or a repeat has the same code.
+
+    >>> find_model("duration").__name__
+    'DurationModel'
+    """
+    found = name
+    if isinstance(name, str):
+        if not names_code(name):
+            check_choice("model", name, [*MODELS, FORM])
+            return model_classes(name)[0]
+        found = Code.at(run.keep_code("model", name) if run else name).load()
+    if not (isinstance(found, type) and issubclass(found, SpeechModel)):
+        raise MelbookError(f"model is {name}, which is not a subclass of melbook.speech.SpeechModel. Make it one.")
+    return found
+
+
+def _is_built_in(kind: type[SpeechModel]) -> bool:
+    return kind.name in MODELS and kind is model_classes(kind.name)[0]
 
 
 def _tokenizer_from(base: Base, corpus: SpeechCorpus) -> Tokenizer:
@@ -77,7 +106,6 @@ def _speakers_from(base: Base, corpus: SpeechCorpus, keep_speakers: bool) -> tup
 
 
 def _options_from(base: Base, name: str, changes: dict[str, Any]) -> object:
-    check_choice("model", name, MODELS)
     if name not in ("duration", base.model.name):
         raise MelbookError(f"model is {name}, but the base {base.name} is a {base.model.name}. Leave model out.")
     if name != base.model.name:
@@ -99,14 +127,31 @@ def _measure_speakers(model: SpeechModel, corpus: SpeechCorpus) -> None:
             model.traits.measure(corpus, speaker, row, model.mel_mean)
 
 
+def _own_from(kind: type[SpeechModel], parent: SpeechModel, options: dict[str, Any]) -> SpeechModel:
+    """A subclass's model, with each of its parent's tensors that it still has in the same shape."""
+    model = new_custom(kind, parent.spec, asdict(parent.options), options)
+    old, fresh = parent.state_dict(), model.state_dict()
+    shared = {name: old[name] for name in fresh if name in old and old[name].shape == fresh[name].shape}
+    model.load_state_dict(fresh | shared)
+    if new := dict.fromkeys(".".join(name.split(".")[:-1][:2]) or name for name in fresh if name not in shared):
+        warn(f"The base has no weights for these layers of {kind.__name__}, so they start afresh: {first_few(new)}.")
+    return model
+
+
 def _from_base(
-    base: Base, name: str, corpus: SpeechCorpus, keep_speakers: bool, options: dict[str, Any]
+    base: Base, kind: type[SpeechModel], corpus: SpeechCorpus, keep_speakers: bool, options: dict[str, Any]
 ) -> SpeechModel:
+    is_own = not _is_built_in(kind)
+    if is_own and not issubclass(kind, parent := type(base.model)):
+        raise MelbookError(f"To start from the base {base.name}, {kind.__name__} must subclass {parent.__name__}.")
     old, corpus = base.model, suited_to_base(corpus, base)
     speakers, rows = _speakers_from(base, corpus, keep_speakers)
-    chosen = _options_from(base, name, fine_tuning_options(old, corpus) | options)
+    known = {key: value for key, value in options.items() if not is_own or hasattr(old.options, key)}
+    chosen = _options_from(base, kind.name, fine_tuning_options(old, corpus) | known)
     model = type(old)(VoiceSpec(corpus.tokenizer, corpus.settings, speakers, old.spec.pitch), chosen)
     transfer(old, model, rows)
+    if is_own:
+        model = _own_from(kind, model, options)
     if isinstance(model, AttentionModel) and isinstance(old, AttentionModel):
         model.set_r(old.r)
     _measure_speakers(model, corpus)
@@ -116,7 +161,7 @@ def _from_base(
 
 
 def build_model(
-    name: str,
+    name: str | type[SpeechModel],
     corpus: SpeechCorpus | VoiceSpec,
     *,
     base: Base | PathLike | None = None,
@@ -127,7 +172,8 @@ def build_model(
 ) -> SpeechModel:
     """Make a speech model that is ready to train, with any random weights decided by `seed`.
 
-    - `name` is `duration`, `transformer` or `tacotron2`.
+    - `name` is `duration`, `transformer` or `tacotron2`, or a model of your own, as a class or as `FILE.py:Class`. A
+      subclass of a built-in model has that model's presets and options, and can start from a base.
     - `corpus` is the prepared corpus that it will train on, or a `VoiceSpec`. Given a corpus, the model starts out
       knowing its average frame.
     - `base` is a voice whose model is copied, as `load_base` takes or returns it. The copy gains the corpus's symbols
@@ -140,6 +186,7 @@ def build_model(
     >>> build_model("duration", VoiceSpec(), width=32).options.width
     32
     """
+    kind = find_model(name)
     seed_everything(seed)
     if base:
         if preset != "small":
@@ -148,10 +195,15 @@ def build_model(
             )
         if isinstance(corpus, VoiceSpec):
             raise MelbookError("A model that starts from a base is built for a corpus. Pass one from prepare_corpus.")
-        return _from_base(load_base(base), name, corpus, keep_speakers, options)
+        return _from_base(load_base(base), kind, corpus, keep_speakers, options)
     spec = corpus if isinstance(corpus, VoiceSpec) else VoiceSpec.of(corpus)
-    chosen = preset_options(name, preset, options, spec.pitch)
-    model = model_classes(name)[0](spec, chosen)
+    if kind.name not in MODELS and preset != "small":
+        raise MelbookError(f"preset is {preset}, but {kind.__name__} has no presets. Leave it out, and set options.")
+    values = preset_values(kind.name, preset, options, spec.pitch) if kind.name in MODELS else {}
+    if _is_built_in(kind):
+        model = kind(spec, make_options(kind.name, values | options))
+    else:
+        model = new_custom(kind, spec, values, options)
     if isinstance(corpus, SpeechCorpus):
         sample = range(0, len(corpus), max(1, len(corpus) // 200))
         model.mel_mean.copy_(torch.cat([corpus.mel(index).values for index in sample]).mean(dim=0))
