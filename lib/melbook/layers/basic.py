@@ -16,6 +16,11 @@ _ROWS_WORTH_A_CONVOLUTION = 128
 def convolve(values: Tensor, weight: Tensor, bias: Tensor | None, padding: int) -> Tensor:
     if torch.compiler.is_compiling():  # the compiler picks its own layouts, and gets those of the view below wrong
         return functional.conv1d(values.transpose(1, 2).contiguous(), weight, bias, padding=padding).transpose(1, 2)
+    if values.is_cuda:  # cuDNN plans anew for each shape, and nearly every batch of speech has its own
+        if torch.is_autocast_enabled("cuda"):  # before the copy, which is then half the size
+            values = values.to(torch.get_autocast_dtype("cuda"))
+        windows = functional.pad(values, (0, 0, padding, padding)).unfold(1, weight.shape[2], 1)
+        return functional.linear(windows.flatten(2), weight.flatten(1), bias)
     # (batch, time, channels) is already a channels-last image of height 1, so nothing is copied.
     image = values.transpose(1, 2).unsqueeze(2)
     return functional.conv2d(image, weight.unsqueeze(2), bias, padding=(0, padding)).squeeze(2).transpose(1, 2)

@@ -208,24 +208,27 @@ class AlignAhead:
         self._known: dict[int, Tensor] = {}
 
     def __call__(self, batch: Batch) -> Batch:
-        mels = batch.mels if self.colours is None else batch.mels - self.colours[batch.speakers, None]
+        if batch.paths is not None:
+            return batch
+        colours = torch.zeros(len(batch.ids), 1) if self.colours is None else self.colours[batch.speakers]
         if int(self.aligner.updates) < _FROZEN_AFTER:
-            return replace(batch, paths=self.aligner(replace(batch, mels=mels)))
+            return replace(batch, paths=self.aligner(replace(batch, mels=batch.mels - colours[:, None])))
         sizes = enumerate(zip(batch.token_lengths.tolist(), batch.mel_lengths.tolist(), strict=True))
         paths = [
-            self._path(batch.ids[row], batch.tokens[row, :said], mels[row, :heard]) for row, (said, heard) in sizes
+            self._path(batch.ids[row], batch.tokens[row, :said], batch.mels[row, :heard], colours[row])
+            for row, (said, heard) in sizes
         ]
-        return replace(batch, paths=pad_sequences(paths, length=mels.shape[1])[0].long())
+        return replace(batch, paths=pad_sequences(paths, length=batch.mels.shape[1])[0].long())
 
-    def _path(self, name: str, tokens: Tensor, mel: Tensor) -> Tensor:
+    def _path(self, name: str, tokens: Tensor, mel: Tensor, colour: Tensor) -> Tensor:
         """Found alone, so that a resumed training, which meets the clip in another batch, finds the very same."""
         import xxhash  # speaking loads neither of these
 
         from melbook.corpus.batching import Example, collate
 
-        key = xxhash.xxh3_128_intdigest(tokens.numpy().tobytes() + mel.numpy().tobytes())
+        key = xxhash.xxh3_128_intdigest(b"".join(each.numpy().tobytes() for each in (tokens, mel[:, 0], colour)))
         if key not in self._known:
-            self._known[key] = self.aligner(collate([Example(name, tokens, mel)]))[0].int()
+            self._known[key] = self.aligner(collate([Example(name, tokens, mel - colour)]))[0].int()
         return self._known[key]
 
 

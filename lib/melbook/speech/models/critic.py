@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from melbook.corpus.batching import Batch
 
 _PATCHES, _PATCH_FRAMES = 16, 32
+_FRAMES_FOR_MORE = 4800  # a GPU's large batch gives that many patches again for each so many frames
+_NOISE_MARGIN = 0.5  # nepers: about how far steady noise strays above its level
 _FIRST_STEP = 250  # before this, the model is still finding the sounds, and any critic would win
 _WARM_UP_STEPS = 20
 _SMALLEST_MATRIX = 48
@@ -59,18 +61,26 @@ class Critic(HostBuffers):
         height = torch.linspace(-1, 1, patches.shape[2], device=patches.device).expand_as(patches)
         return self.layers(torch.stack([patches / 2, height], dim=-1).permute(0, 3, 1, 2)).float()
 
-    def model_losses(self, predicted: Tensor, batch: Batch, mel_mean: Tensor) -> dict[str, Tensor]:
-        """What the model pays for its `(batch, frames, n_mels)`: nothing in validation, or before the critic starts."""
+    def model_losses(
+        self, predicted: Tensor, batch: Batch, mel_mean: Tensor, noise: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """What the model pays for its `(batch, frames, n_mels)`: nothing in validation, or before the critic starts.
+
+        What lies in the `noise`, `(batch, 1, n_mels)`, is hidden from the critic, or the model would learn its grain.
+        """
         if not self.training:
             return {}
-        device = predicted.device
-        rows = torch.randint(len(predicted), (_PATCHES, 1), device=device)
+        device, real = predicted.device, batch.mels
+        if noise is not None:
+            predicted, real = (each.maximum(noise + _NOISE_MARGIN) for each in (predicted, real))
+        count = _PATCHES * max(1, batch.mel_mask.numel() // _FRAMES_FOR_MORE)
+        rows = torch.randint(len(predicted), (count, 1), device=device)
         lengths = batch.mel_lengths[rows]
-        starts = (torch.rand(_PATCHES, 1, device=device) * (lengths - _PATCH_FRAMES).clamp(min=0)).long()
+        starts = (torch.rand(count, 1, device=device) * (lengths - _PATCH_FRAMES).clamp(min=0)).long()
         frames = torch.minimum(starts + torch.arange(_PATCH_FRAMES, device=device), lengths - 1)
         # Plain indexing would sum the gradients of overlapping patches in whatever order the threads arrive.
         made = functional.embedding(rows * predicted.shape[1] + frames, predicted.flatten(0, 1)) - mel_mean
-        self._patches = torch.cat([batch.mels[rows, frames] - mel_mean, made.detach()])
+        self._patches = torch.cat([real[rows, frames] - mel_mean, made.detach()])
         if not self.updates:
             return {}
         weight = self.weight * (self.updates / _WARM_UP_STEPS).clamp(max=1)

@@ -20,7 +20,9 @@ from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, Voic
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
 from melbook.speech.models.phrasing import pace, punctuate
+from melbook.speech.models.room import in_room
 from melbook.speech.models.speaker_traits import SpeakerStyles, SpeakerTraits
+from melbook.text.front_end import END, START
 from melbook.training.trainable import Objective
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 _STRIDE = 2  # the decoder works on pairs of frames
 _MIDDLE_CANDIDATE, _CANDIDATES_PER_UNIT = len(PITCHES) / 2, 20.0
 _SHORTEST_PAUSE = 4.0  # frames; a shorter prediction is the average of a rare pause and none
-_LONGEST_STATE = 60.0
+_LONGEST_STATE, _LONGEST_EDGE = 60.0, 10
 _VOICED_STRENGTH = 0.6  # of the harmonics, in a frame that must be voiced
 _SHARED_BANDS = 80  # of the 16 and 24 kHz mels, so that a base's aligner serves both
 
@@ -128,6 +130,7 @@ class DurationModel(SpeechModel[DurationOptions]):
     name = "duration"
     ripples: Tensor
     is_pause: Tensor
+    is_edge: Tensor
 
     def __init__(self, spec: VoiceSpec, options: DurationOptions | None = None) -> None:
         options = options or DurationOptions()
@@ -146,6 +149,8 @@ class DurationModel(SpeechModel[DurationOptions]):
         self.mel_head = Linear(width, _STRIDE * 2 * bins)
         self.register_buffer("ripples", harmonic_ripples(spec.mel), persistent=False)
         self.register_buffer("is_pause", self.aligner.is_pause.clone(), persistent=False)
+        is_edge = torch.tensor([symbol in (START, END) for symbol in spec.tokenizer.symbols])
+        self.register_buffer("is_edge", is_edge, persistent=False)
         if spec.pitch:
             self.places, self.tune_range = nn.Linear(PLACE_FEATURES, width), TuneRange()
             self.pitch_head = nn.Linear(width, _STRIDE * 2)
@@ -259,9 +264,14 @@ class DurationModel(SpeechModel[DurationOptions]):
             totals = torch.stack([each.detach().exp().where(state_mask, 0).sum() for each in (spoken, log_durations)])
             log_durations = log_durations - sum_over_batch(totals).log().diff()
         decoded = self._decode(text, durations, paths, tune, mask)
-        predicted = self._mels(decoded, candidates)
+        predicted, floor = self._mels(decoded, candidates), None
         if isinstance(self.traits, SpeakerStyles):
+            room, colours = self.traits.rooms(batch.speakers), self.traits.colours[batch.speakers, None]
+            predicted, floor = in_room(predicted + colours, room) - colours, room.noise[:, None] - colours
             predicted = torch.where(self.traits.recorded_bands(batch.speakers), predicted, batch.mels)
+            # The silence around a clip is the recorder's doing, and noise keeps it from being trimmed.
+            is_edge = self.is_edge[batch.tokens].repeat_interleave(STATES, dim=1)
+            durations = durations.where(~is_edge, durations.clamp(max=_LONGEST_EDGE))
         error = zero_padding(predicted - batch.mels, mask)
         # The Poisson deviance is least at the mean duration, so sentences come out at their true length.
         deviance = log_durations.exp() - durations * (1 + log_durations) + torch.xlogy(durations, durations)
@@ -278,7 +288,7 @@ class DurationModel(SpeechModel[DurationOptions]):
         pitch_errors = 0.1 * (own_tune - pitch).abs() * (voicing + 0.2) + 0.3 * (own_pitch - pitch).abs() * voicing
         voicing_errors = functional.binary_cross_entropy_with_logits(logits, voicing, reduction="none")
         losses |= {"pitch": masked_mean(pitch_errors, mask), "voicing": 0.1 * masked_mean(voicing_errors, mask)}
-        return losses | self.critic.model_losses(predicted, batch, self.mel_mean)
+        return losses | self.critic.model_losses(predicted, batch, self.mel_mean, floor)
 
     def objectives(self) -> list[Objective]:
         return objectives_with_critic(self, self.critic) if self.spec.pitch else super().objectives()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import torch
@@ -10,15 +12,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from melbook.features.pitch import to_units
+from melbook.speech.models.room import Room, less_noise, loudness, measure_room
 
 if TYPE_CHECKING:
     from melbook.corpus.speech_corpus import SpeechCorpus
     from melbook.features.mel import MelSettings
 
 _VECTOR_WIDTH = 16  # narrow, so that a speaker with one clip cannot use it to store that clip
+_STYLED_VECTOR_WIDTH = 48
 _CLIPS_MEASURED = 100
 _OUTLINE_BANDS, _OUTLINE_POINTS = 72, 12  # up to 6 kHz, which every sample rate and nearly every recording has
-_PROFILE_WIDTH, _STYLE_WIDTH = 3 * _OUTLINE_POINTS + 2, 64
+_PROFILE_WIDTH, _STYLE_WIDTH = _OUTLINE_POINTS + 2, 64
 _FORGETTING = 0.3
 CLEAN = 4.0
 """How far a good recording's speech stands above its noise, in nepers. More is mostly the work of a noise gate."""
@@ -34,13 +38,13 @@ class SpeakerTraits(nn.Module):
     colours: Tensor
     levels: Tensor
 
-    def __init__(self, speakers: int, n_mels: int, width: int) -> None:
+    def __init__(self, speakers: int, n_mels: int, width: int, vector_width: int = _VECTOR_WIDTH) -> None:
         super().__init__()
         self.register_buffer("colours", torch.zeros(speakers, n_mels))
         self.register_buffer("levels", torch.zeros(speakers))
-        self.vectors = nn.Embedding(speakers, _VECTOR_WIDTH)
+        self.vectors = nn.Embedding(speakers, vector_width)
         nn.init.normal_(self.vectors.weight, std=0.1)
-        self.projection = nn.Linear(_VECTOR_WIDTH + 1, 2 * width)
+        self.projection = nn.Linear(vector_width + 1, 2 * width)
 
     def _described(self, speakers: Tensor) -> Tensor:
         return torch.cat([self.vectors(speakers), self.levels[speakers, None]], dim=1)
@@ -50,13 +54,17 @@ class SpeakerTraits(nn.Module):
         for_decoder, for_prosody = self.projection(self._described(speakers))[:, None].chunk(2, dim=2)
         return for_decoder, for_prosody
 
-    def measure(self, corpus: SpeechCorpus, speaker: str, row: int, mel_mean: Tensor) -> None:
-        """Set one row from that speaker's clips, if `corpus` has any."""
-        if own := [index for index, clip in enumerate(corpus.clips) if (clip.record.speaker or "") == speaker]:
-            sample = corpus.subset(own[:: max(1, len(own) // _CLIPS_MEASURED)])
-            frames = torch.cat([sample.mel(index).values for index in range(len(sample))])
-            pitch = torch.cat([sample.pitch(index).values for index in range(len(sample))])
-            self._measure_one(row, sample, frames, pitch, mel_mean)
+    def measure(self, corpus: SpeechCorpus, speakers: Sequence[str], mel_mean: Tensor) -> None:
+        """Set the row of each of `speakers` from their clips, if `corpus` has any."""
+        clips = defaultdict(list)
+        for index, clip in enumerate(corpus.clips):
+            clips[clip.record.speaker or ""].append(index)
+        for row, speaker in enumerate(speakers):
+            if own := clips[speaker]:
+                sample = corpus.subset(own[:: max(1, len(own) // _CLIPS_MEASURED)])
+                frames = torch.cat([sample.mel(index).values for index in range(len(sample))])
+                pitch = torch.cat([sample.pitch(index).values for index in range(len(sample))])
+                self._measure_one(row, sample, frames, pitch, mel_mean)
 
     def _measure_one(self, row: int, own: SpeechCorpus, frames: Tensor, pitch: Tensor, mel_mean: Tensor) -> None:
         voiced = _as_weights(pitch[:, 1])
@@ -68,20 +76,19 @@ def _as_weights(amounts: Tensor) -> Tensor:
     return (amounts + 1e-6) / (amounts + 1e-6).sum()  # a whisper has no voiced frame
 
 
-def _outline(frame: Tensor) -> Tensor:
-    return functional.adaptive_avg_pool1d(frame[None, :_OUTLINE_BANDS], _OUTLINE_POINTS)[0]
-
-
 class SpeakerStyles(SpeakerTraits):
     """Traits that reach every layer after the encoder, as the scale and shift of its norm (AdaSpeech, Chen et al.).
 
     The styles come from a `profile` that is measured in the clips, so a speaker is estimated before any training. They
-    also come from the recordings' conditions, so that noise, a narrow band and a synthesiser's habits are put down to
-    those, and not learned as speech. At synthesis, the model is asked for a clean recording.
+    also come from the recordings' conditions, so that a poor room, a narrow band and a synthesiser's habits are put
+    down to those, and not learned as speech. At synthesis, the model is asked for a clean recording.
     """
 
     profiles: Tensor
-    """The outlines of the colour, of each band's spread and of the hiss, then the range of the pitch, and the pace."""
+    """The outline of the colour, then the range of the pitch, and the pace."""
+    noises: Tensor
+    echoes: Tensor
+    """With `noises`, each speaker's `Room`."""
     clarities: Tensor
     """How far the speech stands above the noise, in nepers."""
     bandwidths: Tensor
@@ -93,15 +100,17 @@ class SpeakerStyles(SpeakerTraits):
     centres: Tensor
 
     def __init__(self, speakers: int, mel: MelSettings, width: int, layers: int, languages: tuple[str, ...]) -> None:
-        super().__init__(speakers, mel.n_mels, width)
+        super().__init__(speakers, mel.n_mels, width, _STYLED_VECTOR_WIDTH)
         self.languages = languages
         self.register_buffer("profiles", torch.zeros(speakers, _PROFILE_WIDTH))
+        self.register_buffer("noises", torch.full((speakers, mel.n_mels), math.log(mel.floor)))
+        self.register_buffer("echoes", torch.zeros(speakers, 2))
         self.register_buffer("clarities", torch.full((speakers,), CLEAN))
         self.register_buffer("bandwidths", torch.full((speakers,), mel.sample_rate / 2))
         self.register_buffer("synthetic", torch.zeros(speakers))
         self.register_buffer("tongues", torch.zeros(speakers, len(languages)))
         self.register_buffer("centres", torch.tensor(mel.band_centres()).float(), persistent=False)
-        self.summary = nn.Linear(_VECTOR_WIDTH + 1 + _PROFILE_WIDTH + 3 + len(languages), _STYLE_WIDTH)
+        self.summary = nn.Linear(_STYLED_VECTOR_WIDTH + 1 + _PROFILE_WIDTH + 4 + len(languages), _STYLE_WIDTH)
         self.style_head = nn.Linear(_STYLE_WIDTH, layers * 2 * width, bias=False)
         self.accents = nn.Parameter(torch.zeros(len(languages), width))
         for table in (self.vectors.weight, self.style_head.weight):
@@ -120,32 +129,35 @@ class SpeakerStyles(SpeakerTraits):
 
     def styles(self, speakers: Tensor, *, as_recorded: bool) -> Tensor:
         """`(batch, layers, 2, width)`."""
-        clarity = (self.clarities[speakers] - CLEAN).clamp(max=0) * as_recorded
-        conditions = torch.stack([clarity, self.bandwidths[speakers] / 4000 - 2, self.synthetic[speakers]], dim=1)
+        faults = torch.stack([(self.clarities[speakers] - CLEAN).clamp(max=0), 4 * self.echoes[speakers, 0]], dim=1)
+        source = torch.stack([self.bandwidths[speakers] / 4000 - 2, self.synthetic[speakers]], dim=1)
         known = [
             self._described(speakers),
             self.profiles[speakers],
-            conditions,
+            faults * as_recorded,
+            source,
             self._sometimes(self.tongues[speakers]),
         ]
         styles = self.style_head(self.summary(torch.cat(known, dim=1)).tanh())
         return 0.3 * styles.float().view(speakers.shape[0], -1, 2, self.accents.shape[1])
+
+    def rooms(self, speakers: Tensor) -> Room:
+        return Room(self.noises[speakers], self.echoes[speakers])
 
     def recorded_bands(self, speakers: Tensor) -> Tensor:
         """`(batch, 1, n_mels)`: False where a recording has nothing, and so says nothing of the voice."""
         return (self.centres <= self.bandwidths[speakers, None])[:, None]
 
     def _measure_one(self, row: int, own: SpeechCorpus, frames: Tensor, pitch: Tensor, mel_mean: Tensor) -> None:
-        super()._measure_one(row, own, frames, pitch, mel_mean)
-        voiced, loudness = _as_weights(pitch[:, 1]), frames[:, :_OUTLINE_BANDS].mean(dim=1)
-        departures = frames - voiced @ frames
-        colour, spread = _outline(self.colours[row]), _outline(voiced @ departures.abs())
-        hiss = _outline(_as_weights((1 - pitch[:, 1]) * (loudness > loudness.quantile(0.3))) @ departures)
+        self.noises[row], self.echoes[row] = measure_room(frames.split(own.lengths))
+        super()._measure_one(row, own, less_noise(frames, self.noises[row]), pitch, mel_mean)
+        voiced, levels = _as_weights(pitch[:, 1]), loudness(frames)
+        colour = functional.adaptive_avg_pool1d(self.colours[row, None, :_OUTLINE_BANDS], _OUTLINE_POINTS)[0]
         pitch_range = voiced @ (to_units(pitch[:, 0]) - self.levels[row]).abs()
         pace = math.log(len(frames) / sum(len(clip.tokens.ids) for clip in own.clips) / 6)
         manner = torch.tensor([3 * (pitch_range - 0.5), 3 * pace])
-        self.profiles[row] = torch.cat([colour - colour.mean(), 2 * (spread - 1), hiss / 2, manner])
-        self.clarities[row] = loudness.quantile(0.9) - loudness.quantile(0.03)
+        self.profiles[row] = torch.cat([colour - colour.mean(), manner])
+        self.clarities[row] = levels.quantile(0.9) - levels.quantile(0.03)
         has_sound = frames.quantile(0.97, dim=0) > math.log(10 * own.settings.floor)
         self.bandwidths[row] = (self.centres * has_sound).max()
         extras = own.clips[0].record.extras

@@ -123,8 +123,7 @@ def _options_from(base: Base, name: str, changes: dict[str, Any]) -> object:
 
 def _measure_speakers(model: SpeechModel, corpus: SpeechCorpus) -> None:
     if isinstance(model, DurationModel) and model.traits is not None:
-        for row, speaker in enumerate(model.spec.speakers):
-            model.traits.measure(corpus, speaker, row, model.mel_mean)
+        model.traits.measure(corpus, model.spec.speakers, model.mel_mean)
 
 
 def _own_from(kind: type[SpeechModel], parent: SpeechModel, options: dict[str, Any]) -> SpeechModel:

@@ -12,7 +12,7 @@ from melbook.speech.models.duration import DurationModel
 
 _PASSES, _FEWEST_STEPS = 52, 180
 _RATE_AT_THREE_MINUTES, _HIGHEST_RATE = 1e-3, 2e-3
-_ALIGNER_BATCHES, _ALIGNER_FRAMES = 200, 4000  # nearly three hours, which is plenty for one Gaussian a state
+_ALIGNER_BATCHES, _ALIGNER_FRAMES = 400, 4000  # over five hours, which is plenty for one Gaussian a state
 
 
 def fit_aligner(model: DurationModel, corpus: SpeechCorpus) -> None:

@@ -12,7 +12,7 @@ from melbook.speech.models.duration import DurationModel
 from melbook.text.ipa import nearest_sound
 
 Weights = dict[str, Tensor]
-_TRAITS = ("vectors.weight", "colours", "levels", "profiles", "clarities", "bandwidths", "synthetic", "tongues")
+_TRAITS = "vectors.weight colours levels profiles noises echoes clarities bandwidths synthetic tongues".split()  # noqa: SIM905
 _PER_SPEAKER = ("speakers.table.weight", *(f"traits.{name}" for name in _TRAITS))
 _PER_SYMBOL = {"embedding.weight": 1, "endings.weight": 1, "aligner.counts": STATES, "aligner.moments": STATES}
 _NEW_SOUND_FRAMES = 20.0  # how much a new sound's borrowed statistics count in the aligner
@@ -68,31 +68,21 @@ def _with_new_bands(weights: Weights, old: MelSettings, new: MelSettings) -> Wei
     bands = torch.arange(new.n_mels)
     if new.n_mels > old.n_mels:
         bands[old.n_mels - 3 :] = old.n_mels - 4  # a 16 kHz recording fades out in its top bands
-    changed: Weights = {name: weights[name][..., bands] for name in ("mel_mean", "traits.colours") if name in weights}
+    by_band = ("mel_mean", "traits.colours", "traits.noises")
+    changed: Weights = {name: weights[name][..., bands] for name in by_band if name in weights}
     # A longer window sums more. Where a speaker's colour can take that shift, the aligner's statistics stay true.
-    shifted = "traits.colours" if "traits.colours" in weights else "mel_mean"
-    changed[shifted] = changed[shifted] + math.log(new.sample_rate / old.sample_rate)
+    for name in [name for name in by_band[1:] if name in weights] or ["mel_mean"]:
+        changed[name] = changed[name] + math.log(new.sample_rate / old.sample_rate)
     for name in ("mel_head.weight", "mel_head.bias"):
         changed[name] = weights[name].unflatten(0, (-1, old.n_mels))[:, bands].flatten(0, 1)
     return weights | changed
 
 
-def _with_new_layers(weights: Weights, new: SpeechModel) -> Weights:
-    """What a larger duration model adds starts by doing nothing, so it speaks as the old one did."""
-    added = {name: value.clone() for name, value in new.state_dict().items() if name not in weights}
-    for name, value in added.items():
-        if (shared := name.replace("pitch_predictor.", "prosody.")) in weights:
-            value.copy_(weights[shared])
-        elif ".mix." in name or name == "endings.weight":
-            value.zero_()
-    return weights | added
-
-
 def transfer(old: SpeechModel, new: SpeechModel, speaker_rows: list[int | None]) -> None:
-    """Fill `new` from `old`, which has the same layers or fewer, and the first of `new`'s symbols."""
+    """Fill `new` from `old`, which has the same layers, and the first of `new`'s symbols."""
     weights = _with_new_speakers(_with_new_symbols(old.state_dict(), old, new), new, speaker_rows)
     if old.spec.mel != new.spec.mel:
         weights = _with_new_bands(weights, old.spec.mel, new.spec.mel)
         if "traits.colours" not in weights:  # this aligner hears every band, so it learns afresh
             weights |= {name: value for name, value in new.state_dict().items() if name.startswith("aligner.")}
-    new.load_state_dict(_with_new_layers(weights, new))
+    new.load_state_dict(weights)
