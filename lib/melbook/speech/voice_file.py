@@ -42,6 +42,7 @@ class ModelFields(TypedDict):
     mel: Fields
     speakers: tuple[str, ...]
     pitch: bool
+    credits: str
 
 
 def _version_1_to_2(fields: Fields, weights: Weights) -> tuple[Fields, Weights]:
@@ -72,6 +73,11 @@ def voice_path(source: PathLike) -> Path:
     return bundled("data/base.safetensors") if str(source) == BUNDLED and not path.exists() else path
 
 
+def credits_of(model: SpeechModel) -> str:
+    """The model's own credits, and those of the bundled vocoder, through which any voice may speak."""
+    return "\n".join(dict.fromkeys([*model.credits.splitlines(), CREDITS]))
+
+
 def describe_model(model: SpeechModel) -> ModelFields:
     from melbook.speech.models.custom import is_stock, layers_of, plain_options
 
@@ -85,12 +91,13 @@ def describe_model(model: SpeechModel) -> ModelFields:
         mel=asdict(model.spec.mel),
         speakers=model.spec.speakers,
         pitch=model.spec.pitch,
+        credits=credits_of(model),
     )
 
 
 def write_voice(path: PathLike, model: SpeechModel, vocoder: Vocoder, contrast: float) -> None:
     """The vocoder's weights go in too, so that the voice sounds the same when the bundled vocoder is replaced."""
-    fields = {**describe_model(model), "contrast": contrast, "vocoder": pack(vocoder), "credits": CREDITS}
+    fields = {**describe_model(model), "contrast": contrast, "vocoder": pack(vocoder)}
     write_native(path, "voice", model.state_dict(), fields)
 
 
@@ -118,6 +125,7 @@ def model_from(fields: ModelFields, weights: Weights, model_class: Callable[...,
     if fields["r"] and callable(set_r := getattr(model, "set_r", None)):
         set_r(fields["r"])
     model.load_state_dict(weights)
+    model.credits = str(fields.get("credits", ""))
     return model
 
 

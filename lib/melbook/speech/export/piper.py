@@ -16,9 +16,9 @@ from melbook.speech.export.graph import PiperGraph
 from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import VoiceSpec
 from melbook.speech.names import locale_of, piper_name, short_name
-from melbook.speech.vocoder_file import CREDITS
 from melbook.speech.vocoders import SourceFilter
 from melbook.speech.voice import PAUSE_SECONDS, Voice, load_voice
+from melbook.speech.voice_file import credits_of
 from melbook.text.espeak import is_english
 
 # Two sentences of different lengths. Any voice can say them, through its nearest sounds.
@@ -61,7 +61,6 @@ def _config(spec: VoiceSpec, symbols: list[str]) -> dict[str, object]:
         "speaker_id_map": {name: index for index, name in enumerate(spec.speakers) if several},
         "phoneme_map": {},  # NVDA's Sonata requires it
         "phoneme_id_map": {symbol: [index] for index, symbol in enumerate(symbols)},
-        "credits": CREDITS,
     }
 
 
@@ -76,7 +75,6 @@ def _sherpa_metadata(spec: VoiceSpec) -> dict[str, str]:
         "voice": language,
         "n_speakers": str(len(spec.speakers)),
         "sample_rate": str(spec.mel.sample_rate),
-        "credits": CREDITS,
     }
 
 
@@ -139,10 +137,10 @@ def export_piper(
         raise MelbookError(f"{called} cannot be exported to Piper: {obstacle}. {_remedy(spec)}")
     out = out if is_file else out / f"{piper_name(name, spec.tokenizer.language)}.onnx"
     assert isinstance(voice.vocoder, SourceFilter)
-    graph = PiperGraph(voice.model, voice.vocoder, voice.contrast)
+    graph, credits = PiperGraph(voice.model, voice.vocoder, voice.contrast), {"credits": credits_of(voice.model)}
     try:
         traced = graph.trace(_TRACED)
-        onnx.helper.set_model_props(traced, _sherpa_metadata(spec))
+        onnx.helper.set_model_props(traced, _sherpa_metadata(spec) | credits)
         exported = traced.SerializeToString()
         _check(exported, graph, voice)
     except Exception as error:  # a model of the user's own can fail in torch's ways, ONNX's or the runtime's
@@ -151,7 +149,7 @@ def export_piper(
             "own needs an infer() of tensor operations that ONNX has, with no len(), item() or branch on a value."
         ) from error
     symbols = graph.regrouping.symbols
-    config = json.dumps(_config(spec, symbols), indent=1, ensure_ascii=False) + "\n"
+    config = json.dumps(_config(spec, symbols) | credits, indent=1, ensure_ascii=False) + "\n"
     tokens = "".join(f"{symbol} {index}\n" for index, symbol in enumerate(symbols))
     _write_together({out: exported, Path(f"{out}.json"): config.encode(), out.with_name("tokens.txt"): tokens.encode()})
     if words := [word for word, _ in spec.tokenizer.lexicon]:

@@ -87,6 +87,8 @@ class SpeechModel(Trainable, Generic[Options]):
 
     name: ClassVar[str] = "custom"
     batch_frames: int = 2400
+    credits: str = ""
+    """Whose data its weights come from, a line for each. It passes to files, and to models built on this."""
     mel_mean: Tensor
 
     def __init__(self, spec: VoiceSpec, options: Options = None) -> None:  # type: ignore[assignment]

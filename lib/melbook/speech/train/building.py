@@ -151,6 +151,7 @@ def _from_base(
     transfer(old, model, rows)
     if is_own:
         model = _own_from(kind, model, options)
+    model.credits = old.credits
     if isinstance(model, AttentionModel) and isinstance(old, AttentionModel):
         model.set_r(old.r)
     _measure_speakers(model, corpus)
