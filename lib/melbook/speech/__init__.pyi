@@ -8,6 +8,7 @@ from .evaluate.attention_scores import (
 from .evaluate.learning import judge_learning as judge_learning
 from .evaluate.rater import Rater as Rater, load_rater as load_rater
 from .evaluate.recogniser import Recogniser as Recogniser, load_recogniser as load_recogniser
+from .evaluate.systems import Readings as Readings, read_systems as read_systems
 from .evaluate.unseen import unseen_clips as unseen_clips, written_sentences as written_sentences
 from .evaluate.verdict import plain_verdict as plain_verdict
 from .export.piper import export_piper as export_piper

@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import numba
-import numpy as np
 import torch
 from torch import Tensor
 
 from melbook.corpus.speech_corpus import SpeechCorpus
+from melbook.speech.evaluate.distances import warping_costs
 from melbook.speech.models.base import SpeechModel
 from melbook.speech.train.batches import matched_to
 
@@ -31,17 +30,6 @@ class Verdict:
         if self.learned is None:
             return f"There are too few sentences for a verdict. {evidence}"
         return f"The model has {'' if self.learned else 'NOT '}learned to read: {evidence}"
-
-
-@numba.njit(cache=True)
-def _warped_distance(costs: np.ndarray) -> float:
-    """Dynamic time warping, with every path weighted alike."""
-    total = np.full((costs.shape[0] + 1, costs.shape[1] + 1), np.inf)
-    total[0, 0] = 0
-    for i in range(costs.shape[0]):
-        for j in range(costs.shape[1]):
-            total[i + 1, j + 1] = costs[i, j] + min(total[i, j] + costs[i, j], total[i, j + 1], total[i + 1, j])
-    return total[-1, -1]
 
 
 def _outline(mel: Tensor) -> Tensor:
@@ -78,7 +66,8 @@ def judge_learning(model: SpeechModel, unseen: SpeechCorpus, *, limit: int = 64)
             range(len(clips)), key=lambda other: (other != own, abs(clips[other].frames - clips[own].frames))
         )
         outline = _outline(result.mel.values)
-        distances = [_warped_distance(torch.cdist(outline, real[other]).numpy()) for other in line_up[:size]]
+        # With a diagonal step counted twice, every path has the same weight.
+        distances = [warping_costs(torch.cdist(outline, real[other]).numpy(), 2.0)[-1, -1] for other in line_up[:size]]
         matched += distances[0] < min(distances[1:], default=-1)
     count, chance = len(clips), 1 / size
     if _chance_of_at_least(count, count, chance) > _NEEDED_CERTAINTY:
