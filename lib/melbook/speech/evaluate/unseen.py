@@ -1,5 +1,7 @@
 """What a voice is judged on: the clips that its training kept back, and written sentences."""
 
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,11 @@ from melbook.runs.record import RECORD, read_record
 from melbook.speech.models.base import VoiceSpec
 from melbook.speech.train.batches import matched_to
 from melbook.text.tokenizer import Tokenizer
+
+SPLICED = (
+    "melbook has no test sentences in this language, so each of these joins halves of two that the voice learned from. "
+    "New words may come out worse: to test those, set sentences to a file."
+)
 
 
 def unseen_clips(voice: PathLike, spec: VoiceSpec, corpus: PathLike | None = None, **listing: Any) -> SpeechCorpus:
@@ -74,3 +81,23 @@ def written_sentences(tokenizer: Tokenizer, path: PathLike | None = None) -> lis
         except MelbookError as error:
             raise MelbookError(f"{path}, line {number}: {error} Change that line, or remove it.") from None
     return list(lines.values())
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """Parted at the space nearest its middle. A script with no spaces is parted between two of its letters."""
+    places = [at + 1 for at, char in enumerate(text) if char == " "]
+    places = places or [at for at, char in enumerate(text) if at and unicodedata.category(char) == "Lo"]
+    middle = min(places, key=lambda at: abs(2 * at - len(text)), default=0)
+    return text[:middle], text[middle:]
+
+
+def spliced_sentences(texts: Sequence[str]) -> list[str]:
+    """New sentences in any language: the first half of each text, with the second half of the next.
+
+    >>> spliced_sentences(["The cat sat down.", "My dog ran off."])
+    ['The cat ran off.', 'My dog sat down.']
+    """
+    halves = [_halves(text) for text in dict.fromkeys(texts) if "[[" not in text]  # IPA must keep its brackets
+    spliced = (first + second for (first, _), (_, second) in zip(halves, halves[1:] + halves[:1], strict=True))
+    known = set(texts)
+    return [text for text in dict.fromkeys(spliced) if text not in known]
