@@ -64,7 +64,7 @@ def without_dropout(model):
 
 def same_weights(first, second):
     first, second = (each.state_dict() if hasattr(each, "state_dict") else each for each in (first, second))
-    return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
+    return first.keys() == second.keys() and all(torch.equal(first[key].cpu(), second[key].cpu()) for key in first)
 
 
 def tone(seconds=1.0, rate=16_000, hertz=440.0):

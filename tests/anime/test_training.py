@@ -111,7 +111,7 @@ def test_with_pairs_the_generator_learns_the_drawing_and_not_the_photo():
     gan.warming_up = False
     fit(gan, batches, steps=1)
     batch = batches.load([1, 2, 3, 4])
-    result = gan.generator(batch.photos)
+    result = gan.generator.cpu()(batch.photos)
     assert (result - batch.drawn).abs().mean() < 0.5 * (result - batch.photos).abs().mean()
     with pytest.raises(MelbookError, match="PairedBatches"):
         gan(tiny()[1].load([0]))
