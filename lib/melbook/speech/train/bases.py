@@ -1,7 +1,7 @@
 """A base: a trained voice from which a new training starts."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -14,6 +14,7 @@ from melbook.files.commands import command_line
 from melbook.files.places import bundled
 from melbook.files.sources import is_url, source_name
 from melbook.files.writing import PathLike
+from melbook.runs.record import read_record, update_record
 from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import SpeechModel
 from melbook.speech.train.rehearsal import with_rehearsal
@@ -130,6 +131,21 @@ def _read(path: Path) -> Voice:
     return Voice(model)
 
 
+def _as_begun(base: Base, run: "Run") -> Base:
+    """The bundled base changes between releases. A run that was stopped with an earlier one has its own checkpoint."""
+    record = read_record(run.folder)
+    begun = record.get("inputs", {}).get("base", {})
+    if not (record["resumed"] and base.name == begun.get("path") == BUNDLED and base.sha256 != begun["sha256"]):
+        return base
+    if (latest := CheckpointFolder(run.folder / "checkpoints" / "training").latest()) is None:
+        update_record(run.folder, inputs={name: each for name, each in record["inputs"].items() if name != "base"})
+        return base  # training had not begun
+    voice = _read(latest.path)
+    spec = voice.model.spec  # the base's own language decided which layers are trained
+    voice.model.spec = replace(spec, tokenizer=replace(spec.tokenizer, language=base.language))
+    return Base(voice, BUNDLED, begun["sha256"])
+
+
 def load_base(source: "PathLike | Base" = BUNDLED, *, run: "Run | None" = None) -> Base:
     """Open a trained voice, to pass as `base` to `train_voice` or `build_model`.
 
@@ -148,5 +164,6 @@ def load_base(source: "PathLike | Base" = BUNDLED, *, run: "Run | None" = None) 
         name = source_name(source if is_url(source) else path)
         base = Base(_read(path), BUNDLED if path == bundled("data/base.safetensors") else name, sha256)
     if run is not None:
+        base = _as_begun(base, run)
         run.note_input("base", base.name, base.sha256)
     return base
