@@ -14,7 +14,8 @@ from .evaluate.verdict import plain_verdict as plain_verdict
 from .export.piper import export_piper as export_piper
 from .models.aligner import Aligner as Aligner
 from .models.base import Frames as Frames, SpeechModel as SpeechModel, Synthesis as Synthesis, VoiceSpec as VoiceSpec
-from .models.duration import DurationModel as DurationModel, DurationOptions as DurationOptions
+from .models.duration import DurationModel as DurationModel
+from .models.duration_options import DurationOptions as DurationOptions
 from .models.tacotron2 import Tacotron2 as Tacotron2
 from .models.tacotron_options import Tacotron2Options as Tacotron2Options
 from .models.transformer import TransformerOptions as TransformerOptions, TransformerTTS as TransformerTTS

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, check_choice
 from melbook.features.harmonics import PITCHES, harmonic_path, harmonic_ripples, nearest_candidate
 from melbook.features.pitch import to_hertz, to_units
 from melbook.layers.basic import ConvStack, Linear
@@ -18,7 +18,19 @@ from melbook.layers.padding import masked_mean, zero_padding
 from melbook.speech.models.aligner import STATES, AlignAhead, Aligner, state_durations
 from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
+from melbook.speech.models.duration_options import DurationOptions
 from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
+from melbook.speech.models.parts import (
+    PARTS,
+    Decoded,
+    Encoded,
+    Parts,
+    Prosody,
+    frame_states,
+    has_own_losses,
+    own_losses,
+    own_output,
+)
 from melbook.speech.models.phrasing import pace, punctuate
 from melbook.speech.models.room import in_room
 from melbook.speech.models.speaker_traits import SpeakerStyles, SpeakerTraits
@@ -36,84 +48,6 @@ _VOICED_STRENGTH = 0.6  # of the harmonics, in a frame that must be voiced
 _SHARED_BANDS = 80  # of the 16 and 24 kHz mels, so that a base's aligner serves both
 
 
-@dataclass(frozen=True, kw_only=True)
-class DurationOptions:
-    """The sizes and training settings of a `DurationModel`. Pass any of them to `build_model` by name.
-
-    A depth is a number of convolution blocks, and a kernel is how many steps each convolution sees.
-    """
-
-    width: int = 160
-    """The number of channels in each layer."""
-    encoder_depth: int = 3
-    encoder_kernel: int = 3
-    decoder_depth: int = 4
-    decoder_kernel: int = 3
-    pitch_depth: int = 0
-    """Of a pitch predictor that also sees how the sentence ends. With 0, it shares the duration predictor's blocks."""
-    encoder_dropout: float = 0.2
-    decoder_dropout: float = 0.1
-    detail_weight: float = 1.0
-    """The weight of the loss on the change from frame to frame, which keeps the starts of sounds crisp."""
-    critic_weight: float = 0.1
-    """The weight of the critic's loss, in a model that predicts pitch. With 0 there is none, and mels are smoother."""
-    critic_lifetime: int = 0
-    """The steps after which the critic begins again, so that it cannot win for good in a long training. 0 is never."""
-    speaker_traits: bool = False
-    """Tell only the layers after the encoder who speaks. It suits many speakers, and a base for new ones."""
-    speaker_styles: bool = False
-    """With `speaker_traits`, tell each of those layers the speaker's measured profile and recording conditions."""
-    languages: tuple[str, ...] = ()
-    """With `speaker_styles`, the languages that it is told apart, such as `en` and `nl`."""
-    learning_rate: float = 3e-3
-    batch_frames: int = 2400
-    """The most frames in one training batch, padding included."""
-
-    def __post_init__(self) -> None:
-        if self.speaker_styles and not self.speaker_traits:
-            raise MelbookError("The option speaker_styles needs speaker_traits too.")
-        object.__setattr__(self, "languages", tuple(self.languages))
-
-
-class Encoded(NamedTuple):
-    """A batch of sentences, as `DurationModel.encode` has read them."""
-
-    tokens: Tensor
-    mask: Tensor
-    speakers: Tensor
-    states: Tensor
-    """What the decoder reads, `(batch, tokens * STATES, width)`."""
-    context: Tensor
-    """What the duration and pitch predictors read, `(batch, tokens, width)`. Their losses stop here."""
-    styles: Tensor | None
-    """For each block of the decoder, the duration predictor and the pitch predictor, in that order."""
-
-    def styles_from(self, layer: int) -> list[Tensor]:
-        """A stack's last argument, if the model has styles."""
-        return [] if self.styles is None else [self.styles[:, layer:]]
-
-
-class Prosody(NamedTuple):
-    """How a batch of sentences is to be said. `DurationModel.render` takes it as predicted, or changed."""
-
-    durations: Tensor
-    """The frames that each state lasts, `(batch, tokens * STATES)`."""
-    tune: Tensor
-    """The pitch of each frame, on the scale of `to_units`: `(batch, frames)`, for the longest sentence's frames."""
-    voiced: Tensor | None = None
-    """The least voicing of each frame, from 0 to 1, where that is not to be left to the model."""
-
-
-def frame_states(durations: Tensor) -> tuple[Tensor, Tensor]:
-    """Each frame's state and the mask of real frames, both `(batch, frames)`."""
-    lengths = durations.sum(dim=1)
-    mask = torch.arange(lengths.max(), device=durations.device) < lengths[:, None]  # type: ignore[call-overload]
-    # A frame's state is the number of states that have ended by then.
-    ending = functional.pad(torch.zeros_like(mask, dtype=torch.long), (0, 1))
-    ending = ending.scatter_add(1, durations.cumsum(dim=1), torch.ones_like(durations))
-    return ending.cumsum(dim=1)[:, :-1] * mask, mask
-
-
 class DurationModel(SpeechModel[DurationOptions]):
     """The default speech model. It predicts how long each token lasts, and then makes all the frames at once.
 
@@ -125,12 +59,19 @@ class DurationModel(SpeechModel[DurationOptions]):
     With `spec.pitch`, the decoder also gives each frame's exact pitch and voicing, and a critic (a network that learns
     to tell its mels from real ones) keeps the mels sharp. Without it, a coarse pitch is read from the real mel, and
     serves only to place the ripple.
+
+    Its four parts are the encoder, the duration predictor, the pitch predictor and the decoder. `swap` replaces any of
+    them with a module of your own.
     """
 
     name = "duration"
     ripples: Tensor
     is_pause: Tensor
     is_edge: Tensor
+    encoder: nn.Module
+    prosody: nn.Module
+    prosody_head: nn.Module
+    mel_head: nn.Module
 
     def __init__(self, spec: VoiceSpec, options: DurationOptions | None = None) -> None:
         options = options or DurationOptions()
@@ -167,6 +108,44 @@ class DurationModel(SpeechModel[DurationOptions]):
             self.traits = SpeakerStyles(len(spec.speakers), spec.mel, width, layers, options.languages)
         elif options.speaker_traits:
             self.traits = SpeakerTraits(len(spec.speakers), bins, width)
+        self.swapped: Parts = {}
+
+    def swap(self, **parts: nn.Module) -> None:
+        """Put modules of your own in place of the `encoder`, `duration_predictor`, `pitch_predictor` or `decoder`.
+
+        Call it in the `__init__` of a subclass. Each part is called with `values`, `(batch, time, options.width)`, and
+        their `mask`. Time counts tokens, or frames for the decoder. The layers that it replaces are taken out.
+
+        - The `encoder` gets the tokens' embeddings, and returns vectors of the same shape.
+        - The `duration_predictor` returns the log of the frames that each of a token's two states lasts, as
+          `(batch, tokens, 2)`. Its target is those frames, without the log.
+        - The `pitch_predictor` returns each state's pitch in that shape, on the scale of its target.
+        - The `decoder` also gets `ripple`, the pattern of each frame's harmonics. It returns the mel less the average
+          frame. Both are `(batch, frames, n_mels)`.
+
+        The last three are trained by the model's usual losses. One that has a method `losses` is trained by the named
+        losses that this returns instead. It is called with the same arguments, and then the target.
+        """
+        for name, part in parts.items():
+            check_choice("The part to swap", name, PARTS)
+            if not isinstance(part, nn.Module):
+                raise MelbookError(f"The new {name} must be an instance of torch.nn.Module, not {part!r}.")
+        if not self.spec.pitch:
+            raise MelbookError("Swapping parts needs a model that predicts pitch. Prepare the corpus with pitch=True.")
+        own = self.swapped = nn.ModuleDict(dict(self.swapped.items()) | parts)
+        if "encoder" in own:
+            self.encoder = nn.Identity()
+        if "pitch_predictor" in own:
+            self.pitch_predictor = self.endings = None
+        if "duration_predictor" in own and ("pitch_predictor" in own or self.pitch_predictor):
+            self.prosody = nn.Identity()
+        if "duration_predictor" in own and "pitch_predictor" in own:
+            self.prosody_head = nn.Identity()
+        if "decoder" in parts:
+            del self.decoder.blocks[1:]  # one stays, for each frame's exact pitch and voicing
+            self.mel_head, self.frame_timing = nn.Identity(), nn.Linear(3, self.options.width)
+            if has_own_losses(own, "decoder"):  # it makes no mel in training, so there is nothing to criticise
+                self.critic.weight = 0
 
     def without_colour(self, batch: Batch) -> Batch:
         """Return `batch` as the aligner and the decoder see it, less the average frame of each speaker."""
@@ -180,7 +159,10 @@ class DurationModel(SpeechModel[DurationOptions]):
         if isinstance(self.traits, SpeakerStyles):
             embedded = embedded + self.traits.accent(speakers)
             styles = self.traits.styles(speakers, as_recorded=as_recorded)
-        encoded = self.encoder(embedded, mask)
+        if "encoder" in self.swapped:
+            encoded = own_output(self.swapped, "encoder", self.options.width, embedded, mask)
+        else:
+            encoded = self.encoder(embedded, mask)
         context = encoded.detach() + self.places(places(mask)) if self.spec.pitch else encoded.detach()
         if self.traits is not None:
             for_decoder, for_prosody = self.traits(speakers)
@@ -195,22 +177,28 @@ class DurationModel(SpeechModel[DurationOptions]):
             hidden = stack(context, text.mask, *text.styles_from(first_layer))
             return self.prosody_head(hidden).float().view(text.tokens.shape[0], -1, 2).unbind(-1)
 
-        log_durations, tune = through(self.prosody, text.context, self.options.decoder_depth)
+        if not isinstance(self.prosody, nn.Identity):
+            log_durations, tune = through(self.prosody, text.context, self.options.decoder_depth)
         if self.pitch_predictor is not None and self.endings is not None:
             last_mark = text.tokens.gather(1, (text.mask.sum(dim=1, keepdim=True) - 2).clamp(min=0))
             context = text.context + self.endings(last_mark)
             _, tune = through(self.pitch_predictor, context, -self.options.pitch_depth)
+        if "duration_predictor" in self.swapped:
+            log_durations = own_output(self.swapped, "duration_predictor", STATES, text.context, text.mask).flatten(1)
+        if "pitch_predictor" in self.swapped:
+            tune = own_output(self.swapped, "pitch_predictor", STATES, text.context, text.mask).flatten(1)
         return log_durations, tune if self.traits is None else tune + self.traits.levels[text.speakers, None]
 
     @torch.no_grad()
     def _predict_without_dropout(self, text: Encoded) -> tuple[Tensor, Tensor]:
-        predictors = nn.ModuleList(filter(None, (self.prosody, self.pitch_predictor))).eval()
+        own = (part for name, part in self.swapped.items() if name.endswith("predictor"))
+        predictors = nn.ModuleList(filter(None, (self.prosody, self.pitch_predictor, *own))).eval()
         predicted = self._predict(text)
         predictors.train()
         return predicted
 
-    def _decode(self, text: Encoded, durations: Tensor, paths: Tensor, tune: Tensor, mask: Tensor) -> Tensor:
-        """A vector for each pair of frames, from each frame's state (`paths`) and tune, both `(batch, frames)`."""
+    def _decode(self, text: Encoded, durations: Tensor, paths: Tensor, tune: Tensor, mask: Tensor) -> Decoded:
+        """Lay the states out in time, from each frame's state (`paths`) and tune, both `(batch, frames)`."""
         size, frames = paths.shape
         length = durations.gather(1, paths).clamp(min=1)
         start = (durations.cumsum(dim=1) - durations).gather(1, paths)
@@ -224,22 +212,57 @@ class DurationModel(SpeechModel[DurationOptions]):
         rows = paths + torch.arange(size, device=paths.device)[:, None] * text.states.shape[1]
         stretched = functional.embedding(rows, text.states.flatten(0, 1))
         hidden = in_pairs(stretched).sum(dim=2) + self.timing(in_pairs(timing).flatten(2))
-        return self.decoder(hidden.float(), mask[:, ::_STRIDE], *text.styles_from(0))
+        pairs = self.decoder(hidden.float(), mask[:, ::_STRIDE], *text.styles_from(0))
+        if "decoder" in self.swapped:
+            stretched = zero_padding(stretched + self.frame_timing(timing), mask).float()
+        return Decoded(pairs, stretched, mask)
 
-    def _mels(self, decoded: Tensor, candidates: Tensor, voiced: Tensor | None = None) -> Tensor:
+    def _mels(self, decoded: Decoded, candidates: Tensor, voiced: Tensor | None = None) -> Tensor:
         """`(batch, frames, n_mels)`, with the harmonics of the `(batch, frames)` indices into `PITCHES`."""
+        if "decoder" in self.swapped:
+            given = decoded.frames, decoded.mask, self.ripples[candidates]
+            return self.mel_mean + own_output(self.swapped, "decoder", self.spec.mel.n_mels, *given)
         size, frames = candidates.shape
-        output = self.mel_head(decoded).float().reshape(size, -1, 2, self.spec.mel.n_mels)
+        output = self.mel_head(decoded.pairs).float().reshape(size, -1, 2, self.spec.mel.n_mels)
         envelope, strength = output[:, :frames].unbind(2)
         if voiced is not None:
             strength = strength + voiced[..., None] * (_VOICED_STRENGTH - strength).clamp(min=0)
         return self.mel_mean + envelope + strength * self.ripples[candidates]
 
-    def _pitch(self, decoded: Tensor, tune: Tensor) -> tuple[Tensor, Tensor]:
+    def _pitch(self, decoded: Decoded, tune: Tensor) -> tuple[Tensor, Tensor]:
         """Each frame's pitch, with the small bends that consonants give the tune, and the logit of its voicing."""
         size, frames = tune.shape
-        bend, voicing = self.pitch_head(decoded).float().reshape(size, -1, 2)[:, :frames].unbind(2)
+        bend, voicing = self.pitch_head(decoded.pairs).float().reshape(size, -1, 2)[:, :frames].unbind(2)
         return tune + 0.3 * bend, voicing
+
+    def _mel_losses(self, decoded: Decoded, candidates: Tensor, batch: Batch) -> dict[str, Tensor]:
+        mask = batch.mel_mask
+        if has_own_losses(self.swapped, "decoder"):
+            target = zero_padding(batch.mels - self.mel_mean, mask)
+            return own_losses(self.swapped, "decoder", decoded.frames, mask, self.ripples[candidates], target)
+        predicted, floor = self._mels(decoded, candidates), None
+        if isinstance(self.traits, SpeakerStyles):
+            room, colours = self.traits.rooms(batch.speakers), self.traits.colours[batch.speakers, None]
+            predicted, floor = in_room(predicted + colours, room) - colours, room.noise[:, None] - colours
+            predicted = torch.where(self.traits.recorded_bands(batch.speakers), predicted, batch.mels)
+        error = zero_padding(predicted - batch.mels, mask)
+        return {
+            "mel": masked_mean(error.abs(), mask),
+            "detail": self.options.detail_weight * masked_mean(error.diff(dim=1).abs(), mask[:, 1:]),
+            **(self.critic.model_losses(predicted, batch, self.mel_mean, floor) if self.spec.pitch else {}),
+        }
+
+    def _duration_losses(self, text: Encoded, log_durations: Tensor, durations: Tensor) -> dict[str, Tensor]:
+        if isinstance(self.traits, SpeakerStyles):
+            # The silence around a clip is the recorder's doing, and noise keeps it from being trimmed.
+            is_edge = self.is_edge[text.tokens].repeat_interleave(STATES, dim=1)
+            durations = durations.where(~is_edge, durations.clamp(max=_LONGEST_EDGE))
+        if has_own_losses(self.swapped, "duration_predictor"):
+            target = durations.float().unflatten(1, (-1, STATES))
+            return own_losses(self.swapped, "duration_predictor", text.context, text.mask, target)
+        # The Poisson deviance is least at the mean duration, so sentences come out at their true length.
+        deviance = log_durations.exp() - durations * (1 + log_durations) + torch.xlogy(durations, durations)
+        return {"duration": 0.1 * masked_mean(deviance, text.mask.repeat_interleave(STATES, dim=1))}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         batch = self.without_colour(batch)
@@ -250,7 +273,8 @@ class DurationModel(SpeechModel[DurationOptions]):
             pitch, voicing, candidates = to_units(hertz) * mask, voicing * mask, nearest_candidate(hertz)
             # The decoder is told no more than it will be at synthesis: one value for each state.
             per_state = torch.zeros_like(durations, dtype=pitch.dtype).scatter_add_(1, paths, pitch)
-            tune = glide((per_state / durations.clamp(min=1)).gather(1, paths), mask)
+            per_state = per_state / durations.clamp(min=1)
+            tune = glide(per_state.gather(1, paths), mask)
         else:
             with torch.autocast(paths.device.type, enabled=False):
                 candidates = harmonic_path(batch.mels, batch.mel_lengths, self.spec.mel)
@@ -264,31 +288,21 @@ class DurationModel(SpeechModel[DurationOptions]):
             totals = torch.stack([each.detach().exp().where(state_mask, 0).sum() for each in (spoken, log_durations)])
             log_durations = log_durations - sum_over_batch(totals).log().diff()
         decoded = self._decode(text, durations, paths, tune, mask)
-        predicted, floor = self._mels(decoded, candidates), None
-        if isinstance(self.traits, SpeakerStyles):
-            room, colours = self.traits.rooms(batch.speakers), self.traits.colours[batch.speakers, None]
-            predicted, floor = in_room(predicted + colours, room) - colours, room.noise[:, None] - colours
-            predicted = torch.where(self.traits.recorded_bands(batch.speakers), predicted, batch.mels)
-            # The silence around a clip is the recorder's doing, and noise keeps it from being trimmed.
-            is_edge = self.is_edge[batch.tokens].repeat_interleave(STATES, dim=1)
-            durations = durations.where(~is_edge, durations.clamp(max=_LONGEST_EDGE))
-        error = zero_padding(predicted - batch.mels, mask)
-        # The Poisson deviance is least at the mean duration, so sentences come out at their true length.
-        deviance = log_durations.exp() - durations * (1 + log_durations) + torch.xlogy(durations, durations)
-        losses = {
-            "mel": masked_mean(error.abs(), mask),
-            "detail": self.options.detail_weight * masked_mean(error.diff(dim=1).abs(), mask[:, 1:]),
-            "duration": 0.1 * masked_mean(deviance, state_mask),
-        }
+        losses = self._mel_losses(decoded, candidates, batch) | self._duration_losses(text, log_durations, durations)
         own_tune = state_tune.gather(1, paths)
         if not self.spec.pitch:
             return losses | {"pitch": 0.1 * masked_mean((own_tune - tune).abs(), mask)}
         self.tune_range.observe(tune, glide(spoken_tune.gather(1, paths), mask), voicing)
         own_pitch, logits = self._pitch(decoded, tune)
-        pitch_errors = 0.1 * (own_tune - pitch).abs() * (voicing + 0.2) + 0.3 * (own_pitch - pitch).abs() * voicing
+        pitch_errors = 0.3 * (own_pitch - pitch).abs() * voicing
+        if has_own_losses(self.swapped, "pitch_predictor"):
+            level = 0 if self.traits is None else self.traits.levels[batch.speakers, None]
+            target = torch.where(durations > 0, per_state - level, 0).unflatten(1, (-1, STATES))
+            losses |= own_losses(self.swapped, "pitch_predictor", text.context, text.mask, target)
+        else:
+            pitch_errors = 0.1 * (own_tune - pitch).abs() * (voicing + 0.2) + pitch_errors
         voicing_errors = functional.binary_cross_entropy_with_logits(logits, voicing, reduction="none")
-        losses |= {"pitch": masked_mean(pitch_errors, mask), "voicing": 0.1 * masked_mean(voicing_errors, mask)}
-        return losses | self.critic.model_losses(predicted, batch, self.mel_mean, floor)
+        return losses | {"pitch": masked_mean(pitch_errors, mask), "voicing": 0.1 * masked_mean(voicing_errors, mask)}
 
     def objectives(self) -> list[Objective]:
         return objectives_with_critic(self, self.critic) if self.spec.pitch else super().objectives()
