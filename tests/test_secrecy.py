@@ -34,6 +34,10 @@ from melbook.secrecy import hide_in_values, hide_plain_secrets, hide_secrets, la
         ("https://host/s/aB3dE5fG7hI9jK1/download", "https://host/s/***/download"),
         ("https://host/file/bot123:AAHdqTcvCH1vGWJx/a.wav.", "https://host/file/***/a.wav."),
         ("https://host/123e4567-e89b-12d3-a456-426614174000.wav", "https://host/***.wav"),
+        ("https://host/hunter2/wavs/speaker1.wav", "https://host/***/wavs/speaker1.wav"),
+        ("https://host/my-secret/xKqZpw", "https://host/***/***"),
+        ("https://github.com.example.org/s3cr3t/a.wav", "https://github.com.example.org/***/a.wav"),
+        ("https://host/a.wav#aB3dE5fG7hI9jK1", "https://host/a.wav#***"),
         ("https://host/token/short/a.wav", "https://host/token/***/a.wav"),
         (r"PosixPath('https:/host/0f3a9c0f3a9c')", "PosixPath('https:/host/***')"),
         ("https://host/a?c2VjcmV0==", "https://host/a?***"),
@@ -60,7 +64,8 @@ def test_secrets_are_hidden(text, hidden):
         "http://[::1]:80/a@b",
         "https://host/LibriSpeech/train-clean-100/2086-149220-0033.flac",
         "https://host/VCTK-Corpus-0.92/my%20own%20clips/common_voice_en_19773611.mp3",
-        f"https://host/facebook/wav2vec2-base-960h/resolve/{'a1' * 20}/GeneratorV2_live_action.pt",
+        f"https://huggingface.co/facebook/wav2vec2-base-960h/resolve/{'a1' * 20}/GeneratorV2_live_action.pt",
+        "https://host/LJSpeech-1.1/wav48/p225/149220/v1.0/",
         "https://host/keys/key/piano.wav",
         "Is it? a=b",
         "me@host",
@@ -96,6 +101,12 @@ def test_random_tokens_are_known_in_a_path():
         for _ in range(300):
             url = f"https://host/d/{''.join(random.choices(alphabet, k=length))}/a.wav"
             assert hide_in_values(url) == "https://host/d/***/a.wav" and lacks_secret(hide_secrets(url))
+
+
+def test_nearly_all_short_tokens_are_known_in_a_path():
+    random = Random(0)
+    tokens = ["".join(random.choices(string.ascii_letters + string.digits, k=8)) for _ in range(1000)]
+    assert sum(token in hide_secrets(f"https://host/s/{token}/a.wav") for token in tokens) < 30
 
 
 def test_a_code_cell_keeps_no_secret_but_prose_keeps_its_links():

@@ -15,7 +15,8 @@ _FIELD = re.compile(r"""(?P<name>(?:[?&#]|&amp;)[\w.%~\[\]-]{1,80})=(?!=)(?P<val
 _CLOSING = ".,:;)]}\\"  # of the sentence around a URL
 _SOUNDS_SECRET = re.compile(r"token|key|sig|secret|pass|pwd|auth|credential|jwt|session|code|hmac", re.I)
 _BEFORE_A_TOKEN = re.compile(r"(?i)(access|api)?[_-]?(token|key|secret|auth)")
-_COMMIT = re.compile(r"(resolve|raw|blob|tree)/[\da-f]{40}")
+_PUBLIC_PATHS = re.compile(r"(?i).*[/\\@](huggingface\.co|github\.com|raw\.githubusercontent\.com|www\.w3\.org)")
+_PLAIN_WORD = re.compile(r".{1,5}|\d+|[A-Z]+|([A-Z]{0,3}[a-z]{3,}+)+")  # as are p225, 149220, VCTK and LJSpeech
 _NAMES_THE_FILE = {
     *("dl", "download", "export", "file", "filename", "format", "id", "name", "page", "path", "raw", "ref"),
     *("rev", "revision", "v", "version", "versionid"),
@@ -46,26 +47,35 @@ def _hide_login(url: str) -> str:
     return f"{start}{HIDDEN}@{rest}" if login else url
 
 
+def _words(name: str) -> list[str]:
+    return re.findall(r"[A-Za-z0-9]+", re.sub(r"%\w\w", " ", name))
+
+
 def _looks_random(name: str) -> bool:
-    """Nothing marks a token in a path, but no person would name a folder or a file like one."""
-    words = re.findall(r"[A-Za-z0-9]+", re.sub(r"%\w\w", " ", name))
-    is_long = any(len(word) >= (20 if word.isalpha() or word.isdigit() else 12) for word in words)
+    """Nothing marks a token in a path, but no person would name a file like one."""
+    is_long = any(len(word) >= (20 if word.isalpha() or word.isdigit() else 12) for word in _words(name))
     case_changes = len(re.findall("[a-z][A-Z]", name))
     return is_long or case_changes > (1 if len(name) >= 32 else 3) or bool(re.fullmatch(r"[0-9a-f-]{32,}", name))
 
 
+def _is_plain(folder: str) -> bool:
+    """Even a short name may be a token, so a folder's is shown only if it is made of plain words and numbers."""
+    is_telling = re.search(r"(?i)secret|token|passw", folder) and not _BEFORE_A_TOKEN.fullmatch(folder)
+    return not (is_telling or _looks_random(folder)) and all(map(_PLAIN_WORD.fullmatch, _words(folder)))
+
+
 def _hide_path(address: str) -> str:
-    if not (start := re.match(r"(?i)https?:[/\\]+[^/\\]*", address)):
+    if not (start := re.match(r"(?i)https?:[/\\]+[^/\\]*", address)) or _PUBLIC_PATHS.fullmatch(start[0]):
         return address
-    pieces = re.split(r"([/\\])", address[start.end() :])
-    for index in range(2, len(pieces), 2):
-        before, name, suffix = pieces[index - 2], pieces[index], ""
+    path, mark, fragment = address[start.end() :].partition("#")
+    pieces = re.split(r"([/\\])", path)
+    for index in range(len(pieces) - 1, 0, -2):
+        before, name = pieces[index - 2], pieces[index]
         if index == len(pieces) - 1 and (ending := re.search(r"\.\w{1,12}$", name)):
-            name, suffix = name[: ending.start()], ending[0]
-        is_token = _looks_random(name) or (name and not suffix and _BEFORE_A_TOKEN.fullmatch(before))
-        if is_token and not _COMMIT.fullmatch(f"{before}/{name}"):
-            pieces[index] = HIDDEN + suffix
-    return start[0] + "".join(pieces)
+            pieces[index] = HIDDEN + ending[0] if _looks_random(name[: ending.start()]) else name
+        elif name and (_BEFORE_A_TOKEN.fullmatch(before) or not _is_plain(name)):
+            pieces[index] = HIDDEN
+    return start[0] + "".join(pieces) + mark + (HIDDEN if _looks_random(fragment) else fragment)
 
 
 def _hide_url(url: str) -> str:
