@@ -75,6 +75,7 @@ def test_a_stream_is_cut_where_the_whole_text_is():
         ("de", "–5 Grad, Ne-\nbel am Ein-\nund Ausgang.", "minus fünf Grad, Nebel am Ein und Ausgang."),
         ("de", "Es sind 10⁶ Stück.¹² „Nein.“ Gut.", "Es sind zehn hoch sechs Stück. / „Nein.“ / Gut."),
         ("fr", "« Tu viens ? » dit-il. Il fait −5.", "Tu viens, dit-il. / Il fait moins cinq."),
+        ("de", "Er lief 2:05:30.", "Er lief zwei, fünf, dreißig."),
         ("nl", "Het is -2.5 graden.", "Het is min twee komma vijf graden."),
         ("es-419", "Son 1,250.5 km.", "Son mil doscientos cincuenta punto cinco kilómetros."),
         ("ru", "— Да! — сказал он. — Нет.", "Да, сказал он. / Нет."),

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ParseError
 from xml.sax.saxutils import escape
 
 from babel import UnknownLocaleError
-from babel.dates import format_date
+from babel.dates import format_date, format_skeleton
 from defusedxml import DefusedXmlException, ElementTree
 from num2words import CONVERTER_CLASSES, num2words
 
@@ -21,6 +21,8 @@ from melbook.text.sentences import split_sentences
 MOST_CHARACTERS, DEEPEST, LONGEST_BREAK = 1_000_000, 50, 10.0
 _PARAGRAPH_PAUSE = 0.7
 _NUMBER = re.compile(r"([+-]?)(\d{1,6}(?:\.\d*)?|\.\d+) ?(%|[a-z]*)")
+_WITHIN_WORDS = ("emphasis", "prosody", "sub", "phoneme", "say-as")  # any other tag parts two words
+_OPENS_WORD = re.compile(r"[\"'(\[“„‘«¿¡$€£]*\w")
 _NAMED: dict[str, dict[str, float]] = {
     "strength": {"none": 0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.7, "x-strong": 1.2},
     "level": {"reduced": -1, "none": 0, "moderate": 1, "strong": 1.5},
@@ -41,6 +43,8 @@ def _number(name: str, value: str) -> float | None:
     number, unit = float(match[1] + match[2]), match[3]
     if (name, unit) in (("time", "s"), ("rate", ""), ("pitch", "st"), ("volume", "db")):
         return number
+    if (name, unit, number) == ("pitch", "hz", 0):  # some programs write this for no change
+        return 0.0
     if (name, unit) == ("time", "ms"):
         return number / 1000
     ratio = max(number / 100 + bool(match[1]), 1e-6)  # "+20%" is "120%"
@@ -50,19 +54,24 @@ def _number(name: str, value: str) -> float | None:
 
 def _said_as(text: str, kind: str, order: str, language: str) -> str | None:
     """What to read for a `say-as`, or None if it cannot be told."""
+    if kind in ("characters", "spell-out", "verbatim", "digits") and re.search(r"(?<!\w)[-−]\d|\d[.,]\d", text):
+        return None  # spelled out, it would lose its minus or its point
     if kind in ("characters", "spell-out", "verbatim"):
-        return ", ".join(text.upper().replace(" ", ""))
+        return ", ".join(re.sub(r"[ .,-]", "", text.upper()))
     if kind in ("digits", "telephone"):
         return ", ".join(" ".join(group) for group in re.findall(r"\w+|\+", text))
     if kind in ("cardinal", "number", "ordinal") and re.fullmatch(r"-?\d{1,15}", text):
         with suppress(NotImplementedError, OverflowError, TypeError, KeyError):
             if language in CONVERTER_CLASSES and language != "am":  # its Amharic can loop for ever
                 return str(num2words(int(text), lang=language, to=kind.replace("number", "cardinal"))).replace(",", "")
-    if kind == "date" and sorted(order) == [*"dmy"]:
+    if kind == "date" and {"d", "m"} <= set(fields := dict.fromkeys(re.findall("[dmy]", order.lower()))):
         with suppress(ValueError, OverflowError, UnknownLocaleError):
-            parts = dict(zip(order, map(int, re.findall(r"\d+", text)), strict=True))
-            if parts["y"] >= 1000:
-                return format_date(date(parts["y"], parts["m"], parts["d"]), "long", language)
+            parts = dict(zip(fields, map(int, re.findall(r"\d+", text)), strict=True))
+            day = date(parts.get("y", 2000), parts["m"], parts["d"])
+            if "y" not in parts:
+                return format_skeleton("MMMMd", day, locale=language)
+            if day.year >= 1000:
+                return format_date(day, "long", language)
     return text if kind in ("time", "currency", "unit") else None  # the usual rules read these
 
 
@@ -144,6 +153,7 @@ class _Reader:
             unknown = [each[:30] for each in tag.attrib if each not in _EXAMPLES]
             self.notes += [f"The SSML's <prosody {each}> is not supported, and is passed over." for each in unknown]
         elif name not in ("speak", "p", "s"):
+            self._add(" " * bool(tag.text or len(tag)), direction)  # as between two <voice>s
             self.notes.append(f"The SSML's <{name[:30]}> is not supported. Any words in it are read as usual.")
         gap = [_Character(each, Direction()) for each in {"p": "\n\n", "s": "\n\n"}.get(name, "")]
         if name == "p":
@@ -152,7 +162,7 @@ class _Reader:
         self._add(tag.text, direction)
         for child in tag:
             self.walk(child, direction, depth + 1)
-            if child.tag.endswith("break") and re.match(r"\w", child.tail or "a"):
+            if child.tag.rpartition("}")[2] not in _WITHIN_WORDS and _OPENS_WORD.match(child.tail or "a"):
                 self._add(" ", direction)
             self._add(child.tail, direction)
         self.characters += gap

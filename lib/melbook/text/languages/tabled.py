@@ -21,6 +21,7 @@ _KINDS = ("cardinal", "ordinal", "year")
 _CASES = ("nominative", "genitive", "dative", "accusative", "instrumental", "ablative", "locative")
 _FRACTIONS = str.maketrans({"¼": " 1/4", "½": " 1/2", "¾": " 3/4", "⅓": " 1/3", "⅔": " 2/3"})
 _TIME = re.compile(r"(?<![\d:.,])(2[0-4]|[01]?\d):([0-5]\d)(?!\d|:\d)")
+_WITH_SECONDS = re.compile(r"(?<![\d:])(\d\d?):([0-5]\d):([0-5]\d)(?!\d|:\d)")  # a time of day, or a length of time
 _PHONE = r"(?<![\w.,])(?<!\d )(?=(?:[ ()/.+-]{0,2}\d){7})(?:\+|\(?0)\d+(?:[ ()/.-]{1,3}\d+){0,7}"
 _PAIR = re.compile(rf"(?<![\w{GROUP}{POINT}:/-])({NUMBER})([-:/]| ?– ?)({NUMBER})(?![\d:/-])")
 _VOWELS = "aeiouyà-æè-ïò-öù-ýąęаеёиоуыэюя"
@@ -237,6 +238,7 @@ class TabledLanguage(Language):
 
     def _read(self, text: str) -> str:
         text = DATE.sub(self._say_date, text)
+        text = _WITH_SECONDS.sub(lambda match: ", ".join(str(int(each)) for each in match.groups()), text)
         for pattern, words in self._rewrites:
             text = pattern.sub(partial(self._rewritten, words), text)
         text = self._phone.sub(self._say_phone, _TIME.sub(self._say_time, text))
