@@ -82,6 +82,8 @@ def test_the_verdict_follows_the_figures():
     assert "NOT clear" in verdict(50, 2, 3) and "is clear" in verdict(6, 4, 3, learned=False)
     assert "NOT learned" in verdict(90, 4, 3) and "NOT learned" in verdict(None, 4, 3, learned=False)
     assert "cannot follow" in verdict(90, 4, 60, learned=True, recordings_error_rate=88)
+    beyond_whisper = verdict(95, 4, 3, by_whisper=True, recordings_error_rate=85)
+    assert "NOT" not in beyond_whisper and "knows the language poorly" in beyond_whisper
     assert "is like the" in verdict(6, 4, 3, likeness=0.72, recordings_likeness=0.78)
     assert "is NOT like the" in verdict(6, 4, 3, likeness=0.5, recordings_likeness=0.78)
     assert "No recogniser" in verdict(None, None, 3) and "too few" in verdict(0, 4.5, 3, sentences=1)

@@ -43,6 +43,9 @@ def plain_verdict(
     """
     clear, mostly = _WHISPER_LIMITS if by_whisper else _ENGLISH_LIMITS
     errors, their_errors = word_error_rate, recordings_error_rate or 0
+    # Whisper hardly knows some languages, and its figure then says nothing of the voice.
+    is_lost = by_whisper and their_errors > mostly
+    errors = None if is_lost else errors
     is_garbled = errors is not None and errors > _NOT_READING and sentences >= _FEWEST_SENTENCES
     heard = f"a recogniser got {errors or 0:.0f}% of its {unit} wrong"
     if is_garbled and learned and their_errors > _NOT_READING:
@@ -57,7 +60,8 @@ def plain_verdict(
     else:
         if errors is None:
             remarks = ["The voice has learned to read."] if learned else []
-            remarks.append("No recogniser has judged how clear the voice is, so go by the samples.")
+            could = "could judge" if is_lost else "has judged"
+            remarks.append(f"No recogniser {could} how clear the voice is, so go by the samples.")
         else:
             how = "clear" if errors <= clear else "mostly clear" if errors <= mostly else "NOT clear"
             remarks = [f"The voice is {how}: {heard}."]
@@ -73,7 +77,12 @@ def plain_verdict(
     # A cause is named only where the figures point to it, and the first of them would hide the others.
     is_unclear = (errors or 0) > clear or (learned is False and errors is None)
     is_rough = opinion_score is not None and opinion_score < _NATURAL
-    if their_errors > mostly:
+    if is_lost:
+        remarks.append(
+            f"Whisper gets {their_errors:.0f}% wrong even in the recordings, so either it knows the language poorly, "
+            "or they do not say their texts."
+        )
+    elif their_errors > mostly:
         remarks.append(f"The recordings do not seem to say their texts: they have {their_errors:.0f}% wrong. {_CHECK}")
     elif cut_short:
         remarks.append("It has trained too little to be the speaker's own, so give it more minutes or steps.")
