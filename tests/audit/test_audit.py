@@ -35,6 +35,31 @@ def test_planted_faults_are_found_and_good_clips_are_not_flagged():
         audit_corpus(clean, speech=False).write("out")
 
 
+def behind(record, backing):
+    """The clip with `backing(seconds)` 15 dB below it."""
+    speech = record.sound().mono(16_000)
+    sound = backing(np.arange(len(speech)) / 16_000)
+    soundfile.write(f"{record.id}.wav", (speech + sound * speech.std() / sound.std() / 5.6) / 2, 16_000)
+    return replace(record, paths=(str(Path(f"{record.id}.wav").absolute()),))
+
+
+def test_music_is_reported_and_its_clips_are_kept_but_a_hum_is_no_music():
+    def tune(time):
+        return sum(np.sin(2 * np.pi * root * 2 ** (np.floor(time * 2) * 5 % 12 / 12) * time) for root in (220, 330))
+
+    def hum(time):
+        return sum(np.sin(2 * np.pi * 50 * harmonic * time) / harmonic for harmonic in range(1, 12))
+
+    records = list(read_manifest(demo_corpus())[:20])
+    records[:4] = [behind(record, tune) for record in records[:4]]
+    audit = audit_corpus(records, text_mode="characters")
+    assert [(each.index, each.kind) for each in audit.findings] == [(index, "music") for index in range(4)]
+    assert audit.usable() == audit.clean() == records and "clean, but for music" in repr(audit)
+    assert "music behind the speech in 4 clips" in " ".join(audit.cautions())
+    assert "music" not in audit_corpus(records[:4], speech=False).counts()
+    assert "music" not in audit_corpus([behind(each, hum) for each in records[4:9]], text_mode="characters").counts()
+
+
 def with_texts(records, order):
     return [replace(record, texts=records[other].texts) for record, other in zip(records, order, strict=True)]
 

@@ -87,3 +87,13 @@ def test_every_doubtful_clip_is_offered_the_worst_first(capsys):
     assert [int(clip["name"]) for clip in page_of(clips)("list")["clips"]] == list(range(42, 2, -1))
     show_review(clips)
     assert "40 clips" in capsys.readouterr().out
+
+
+def test_a_clip_that_no_decision_could_bring_back_is_not_offered():
+    clips = [Record(("absent.wav",), (), id="a"), Record(("gone.wav",), ("Hi.",), id="b", extras={"doubt": 0.9})]
+    assert not doubtful_clips(audit_corpus(clips, speech=False))
+
+
+def test_a_decision_that_could_not_be_applied_is_refused():
+    with pytest.raises(MelbookError, match="only for files on this computer"):
+        save_correction(Record(("http://127.0.0.1/a.wav",), ("Hi.",)), "Hi.", True)

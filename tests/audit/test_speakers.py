@@ -12,8 +12,10 @@ from torch.nn import functional
 from helpers import SHARED
 from melbook import MelbookError
 from melbook.audit import audit_corpus
+from melbook.audit.review import Review, doubtful_clips
 from melbook.audit.speakers import choose, likeness, tell_apart
 from melbook.corpus import read_manifest
+from melbook.corpus.corrections import save_correction
 from melbook.media import Audio, read_audio, write_audio
 from melbook.speech.evaluate.speaker_encoder import likenesses
 
@@ -44,6 +46,25 @@ def test_speakers_are_ranked_by_speech_and_a_shared_clip_is_found(clips):
         choose([first, second], 3)
 
 
+def test_clips_in_which_two_similar_people_speak_do_not_make_them_one():
+    def similar(count):
+        return functional.normalize(0.62 * PEOPLE[0] + 0.78 * PEOPLE[1] + 0.11 * torch.randn(count, 48), dim=1)
+
+    mixed = [torch.cat([similar(3), windows(0)]) for _ in range(3)]
+    (first, second), shared = tell_apart(dict(enumerate([similar(3), similar(3), *mixed, *map(windows, [0] * 18)])))
+    assert {0, 1} <= set(second.clips) and set(first.clips) - shared == set(range(5, 23))
+
+
+def test_both_sides_of_a_long_dialogue_are_found():
+    speakers, _ = tell_apart({place: windows(place % 2) for place in range(700)})
+    assert sorted(speaker.clips[:2] for speaker in speakers) == [(0, 2), (1, 3)]
+
+
+def test_a_few_short_clips_make_one_speaker_however_unlike_they_seem():
+    (only,), shared = tell_apart({place: windows(place, 2) for place in range(6)})
+    assert only.share == 1 and not shared
+
+
 def slowed(record):
     """Two thirds of the speed makes the bundled woman a slow man."""
     samples = signal.resample_poly(record.sound().mono(16_000), 3, 2).astype(np.float32)
@@ -61,6 +82,34 @@ def test_the_one_who_speaks_most_is_used_unless_another_is_chosen(small_folder):
     assert [each.index for each in audit_corpus(records, speech=True, speaker=2).faults()][:9] == list(range(9))
     named = [replace(record, speaker="ab"[place > 8]) for place, record in enumerate(records)]
     assert "other speaker" not in audit_corpus(named, speech=True).counts()
+    with pytest.raises(MelbookError, match=r"names its speakers \(a, b\)"):
+        audit_corpus(named, speech=True, speaker=1)
+
+
+def test_a_clip_is_kept_for_one_voice_and_a_mended_text_keeps_it_for_none(small_folder, monkeypatch):
+    monkeypatch.setenv("MELBOOK_CORRECTIONS", "corrections.json")
+    records = list(read_manifest(small_folder))
+    records[9:] = map(slowed, records[9:])
+    save_correction(records[9], records[9].texts[0], True)  # as the review of a cutting does
+    review = Review(doubtful_clips(audit_corpus(records, speech=True)))
+    assert [clip["keep"] for clip in review.answer({"action": "list"}, [])["clips"]] == [None] * 3
+    assert review.answer({"action": "save", "index": 1, "text": records[10].texts[0], "keep": True}, [])["keep"]
+    save_correction(records[0], records[0].texts[0], True, speaker=1)
+    assert audit_corpus(records, speech=True).usable() == [*records[:9], records[10]]
+    others = audit_corpus(records, speech=True, speaker=2).usable()
+    assert records[0] not in others and records[10] in others
+
+
+def test_a_tiny_corpus_is_never_split_or_stopped(small_folder, monkeypatch):
+    def strangers(sounds):
+        return [windows(place, 6) for place, _ in enumerate(sounds)]
+
+    monkeypatch.setattr("melbook.audit.auditing.window_vectors", strangers)
+    records = read_manifest(small_folder)
+    assert audit_corpus(records[:4], speech=True, speaker=1).usable() == records[:4]
+    assert "8 people" in audit_corpus(records[:8], speech=True).refusal
+    monkeypatch.setattr("melbook.audit.auditing.FEWEST_SECONDS", 60)
+    assert audit_corpus(records[:8], speech=True).usable() == records[:8]
 
 
 def test_with_no_clear_majority_it_asks(small_folder):

@@ -11,13 +11,15 @@ import pytest
 import soundfile
 
 from melbook import MelbookError, MelbookWarning
-from melbook.corpus import demo_corpus, prepare_corpus
+from melbook.audit import audit_corpus
+from melbook.corpus import demo_corpus, prepare_corpus, read_manifest
+from melbook.corpus.clips import training_audio
 from melbook.cutting import cut, cut_recording, find_clips
 from melbook.cutting.activity import RATE
 from melbook.files.places import bundled
 from melbook.media import Audio, read_audio, write_audio
 from melbook.speech.evaluate.recogniser import Word, score_transcripts
-from spliced_takes import splice_take
+from spliced_takes import Said, Take, splice_take
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -220,3 +222,26 @@ def test_whisper_writes_the_words_of_each_clip():
     clips = cut_recording(take.recording).clips()
     said = [" ".join(line.text for line in lines_in(clip, take.truth)) for clip in clips]
     assert len(clips) == 4 and score_transcripts(said, [clip.texts[0] for clip in clips]).word_error_rate < 8
+
+
+class TestTwoSpeakers:
+    @pytest.fixture
+    def take(self, tmp_path_factory):
+        """Every fourth line is read at two thirds of the speed, which makes the bundled woman a slow man."""
+        folder, pieces, truth = tmp_path_factory.mktemp("dialogue"), [], []
+        for number, line in enumerate(read_manifest(demo_corpus())[:12]):
+            is_other, start = number % 4 == 1, sum(map(len, pieces)) / RATE
+            samples = training_audio(line, RATE * 3 // 2 if is_other else RATE).mono()
+            truth.append(Said(line.texts[0], start, start + len(samples) / RATE, "other" if is_other else None))
+            pieces += [samples, np.zeros(RATE // 4, np.float32)]
+        noise = np.random.default_rng(0).normal(0, 3e-4, sum(map(len, pieces))).astype(np.float32)
+        write_audio(folder / "talk.flac", Audio(np.concatenate(pieces) / 2 + noise, RATE))
+        (folder / "talk.txt").write_text("\n".join(said.text for said in truth))
+        return Take(folder / "talk.flac", folder / "talk.txt", tuple(truth))
+
+    @pytest.mark.parametrize(("speaker", "fault"), [(None, None), (2, "other")])
+    def test_one_long_recording_gives_the_clips_of_one_of_them(self, take, oracle, speaker, fault):
+        audit = audit_corpus(find_clips(take.recording, take.script), speaker=speaker)
+        used = [said for clip in audit.usable() for said in lines_in(clip, take.truth)]
+        assert used == [said for said in take.truth if said.fault == fault]
+        assert "2 people seem to speak" in " ".join(audit.cautions()) and len(audit.samples()) == 2

@@ -14,11 +14,12 @@ from tqdm.auto import tqdm
 
 from melbook.alignment.fitting import SCRATCH_SECONDS, CorpusAligner, usual_range
 from melbook.audit.duplicates import earlier_twins, told_apart
-from melbook.audit.findings import OTHER_SPEAKER, Audit, Finding
+from melbook.audit.findings import MUSIC, OTHER_SPEAKER, Audit, Finding
 from melbook.audit.measuring import Measured, measure
-from melbook.audit.speakers import Speaker, choose, describe, tell_apart
+from melbook.audit.music import have_music
+from melbook.audit.speakers import FEWEST_CLIPS, FEWEST_SECONDS, Speaker, choose, describe, tell_apart
 from melbook.corpus.clips import cancelling_note
-from melbook.corpus.corrections import corrected, corrections_of
+from melbook.corpus.corrections import Correction, corrected, corrections_of
 from melbook.corpus.manifest import as_records
 from melbook.corpus.records import Record
 from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
@@ -42,12 +43,15 @@ def _sound_findings(items: Sequence[Measured], is_speech: bool, min_snr: float) 
         return
     usual_rate = Counter(values["sample_rate"] for values in sounds.values()).most_common(1)[0][0]
     usual_snr, margin = usual_range([values["snr_db"] for values in sounds.values()], _LEAST_SNR_DROP)
-    for index, values in sounds.items():
+    musical = have_music([values["held_notes"] * is_speech for values in sounds.values()])
+    for (index, values), has_music in zip(sounds.items(), musical, strict=True):
         clipped, snr, rate = values["clipped_share"], values["snr_db"], values["sample_rate"]
         if clipped:
             yield Finding(index, "clipped", f"{clipped:.1%} of its samples are at the ceiling", clipped)
+        if has_music:
+            yield Finding(index, MUSIC, "there seems to be music behind the speech", values["held_notes"])
         # Rain and engines are steady by nature, so only speech has a floor of its own.
-        if snr < max(min(usual_snr - margin, 30), min_snr if is_speech else -np.inf):
+        elif snr < max(min(usual_snr - margin, 30), min_snr if is_speech else -np.inf):
             yield Finding(index, "noisy", f"{snr:.0f} dB over its noise, where {usual_snr:.0f} is usual", -snr)
         if rate != usual_rate:
             yield Finding(index, "rate", f"{rate} Hz, where most are {usual_rate} Hz", -rate)
@@ -125,9 +129,14 @@ def _refusal(corpus: SpeechCorpus, findings: Sequence[Finding]) -> str | None:
     return None
 
 
-def _speakers(corpus: SpeechCorpus | None) -> tuple[list[Speaker], set[int]]:
-    """Who speaks, unless the corpus itself names several speakers."""
-    if corpus is None or len(corpus.speakers) > 1:
+def _speakers(corpus: SpeechCorpus | None, wanted: int | None) -> tuple[list[Speaker], set[int]]:
+    """Who speaks, unless the corpus is tiny, or itself names several speakers."""
+    if corpus and len(corpus.speakers) > 1 and wanted is not None:
+        raise MelbookError(
+            f"speaker is {wanted}, but the corpus names its speakers ({first_few(corpus.speakers)}), so all are used. "
+            "Leave speaker out. For a voice of one of them, list only their clips."
+        )
+    if corpus is None or len(corpus.speakers) > 1 or len(corpus) < FEWEST_CLIPS or corpus.seconds < FEWEST_SECONDS:
         return [], set()
     sounds = tqdm(map(corpus.audio, range(len(corpus))), "Telling speakers apart", len(corpus), delay=3, mininterval=2)
     return tell_apart(dict(zip((int(clip.record.id) for clip in corpus.clips), window_vectors(sounds), strict=True)))
@@ -140,6 +149,20 @@ def _speaker_findings(speakers: Sequence[Speaker], shared: set[int], chosen: int
                 yield Finding(index, OTHER_SPEAKER, f"it sounds like speaker {number}")
             elif index in shared:
                 yield Finding(index, OTHER_SPEAKER, "someone else seems to speak in a part of it", 1)
+
+
+def _not_overruled(
+    findings: Sequence[Finding], decisions: Sequence[Correction | None], items: Sequence[Measured], chosen: int | None
+) -> list[Finding]:
+    """A person's ears overrule a measure, but cannot make a clip usable that failed to be read or prepared."""
+
+    def stands(finding: Finding) -> bool:
+        if not (kept := decisions[finding.index]) or items[finding.index].fault or finding.severity == np.inf:
+            return True
+        # To mend the text of a clip is not to say whose voice it should go into.
+        return finding.kind in ("leak", MUSIC) or (finding.kind == OTHER_SPEAKER and kept.speaker != chosen)
+
+    return list(filter(stands, findings))
 
 
 def _holds_speech(records: Sequence[Record]) -> bool:
@@ -205,19 +228,22 @@ def audit_corpus(
         textless = [index for index, each in enumerate(records) if not each.texts]
         findings += [Finding(index, "no text", "it has no transcript or caption") for index in textless]
     findings += _sound_findings(items, is_speech, min_snr)
+    if count := sum(each.kind == MUSIC for each in findings):
+        notes.append(
+            f"There seems to be music behind the speech in {counted(count, 'clip')}. None is left out for it, "
+            "but a recording without music would give a cleaner voice."
+        )
     findings += _repeat_findings(records, items, tests, test_items, is_speech)
     reading = {"mode": text_mode, "language": language, "lexicon": lexicon}
     corpus = _prepared(records, items, notes, is_for_a_voice, **reading) if is_speech else None
     findings += _transcript_findings(corpus, items, notes) if corpus else ()
-    speakers, shared = _speakers(corpus)
+    speakers, shared = _speakers(corpus, speaker)
     chosen, who = choose(speakers, speaker), describe(speakers, [record.id for record in records])
     if chosen and len(speakers) > 1:
         findings += _speaker_findings(speakers, shared, chosen)
         notes.append(f"{who} Only speaker {chosen} is used. To use another, set speaker to their number.")
     undecided = f"{who} Listen to each, here or in the folder speakers/, and set speaker to the number that you want."
-    # A person's ears overrule a measure, but cannot make a clip usable that failed to be read or prepared.
-    kept = {index for index, each in enumerate(corrections_of(records)) if each and not items[index].fault}
-    findings = [each for each in findings if each.index not in kept or each.kind == "leak" or each.severity == np.inf]
+    findings = _not_overruled(findings, corrections_of(records), items, chosen)
     rows = [
         {"id": each.id, "words": len(" ".join(each.texts[:1]).split())} | item.values
         for each, item in zip(records, items, strict=True)
@@ -231,6 +257,7 @@ def audit_corpus(
         sources=tuple(each for each in (source, test) if isinstance(each, str | os.PathLike)),
         language=language,
         manifest=manifest,
-        refusal=(corpus and _refusal(corpus, findings)) or (undecided if speakers and not chosen else None),
+        refusal=(corpus and _refusal(corpus, findings)) or (None if chosen else undecided),
         speakers=tuple(speakers),
+        speaker=chosen if len(speakers) > 1 else None,
     )

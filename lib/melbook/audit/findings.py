@@ -15,7 +15,7 @@ from melbook.files.writing import PathLike, protect_inputs
 from melbook.media.audio import Audio, write_audio
 from melbook.media.audio_stream import mixed_down
 
-OTHER_SPEAKER = "other speaker"
+OTHER_SPEAKER, MUSIC = "other speaker", "music"
 _MOST_SAMPLES = 5
 _ENOUGH_CLEAN = 0.8  # with a smaller share of clean clips, the noisy and distorted ones cannot be spared
 
@@ -52,10 +52,13 @@ class Audit:
     """Why no voice should be made from this corpus, as when most of its texts are wrong."""
     speakers: tuple[Speaker, ...] = ()
     """The people who were told apart by their voices, the one who speaks most first."""
+    speaker: int | None = None
+    """The number of the one whose clips are used, if there are several."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {kind}" for kind, count in self.counts().items()) or "no faults"
-        clean = f"{len(self.clean())} of {counted(len(self.records), 'item is', 'items are')} clean. Found: {counts}."
+        clean = f"{len(self.clean())} of {counted(len(self.records), 'item is', 'items are')} clean"
+        clean += f"{', but for music' * (MUSIC in self.counts())}. Found: {counts}."
         return "\n".join(filter(None, [clean, self.refusal, *self.notes]))
 
     def counts(self) -> dict[str, int]:
@@ -63,14 +66,14 @@ class Audit:
         return dict(Counter(finding.kind for finding in self.findings).most_common())
 
     def clean(self) -> list[Record]:
-        """Return the records in which nothing was found."""
-        flagged = {finding.index for finding in self.findings}
+        """Return the records in which nothing was found, or only music."""
+        flagged = {finding.index for finding in self.findings if finding.kind != MUSIC}
         return [record for index, record in enumerate(self.records) if index not in flagged]
 
     def faults(self) -> list[Finding]:
         """Return the findings for which a clip is kept out of a voice."""
         can_spare = len(self.clean()) >= _ENOUGH_CLEAN * (len(self.records) - self.counts().get(OTHER_SPEAKER, 0))
-        harmless = {"rate"} if can_spare else {"rate", "noisy", "clipped"}
+        harmless = {"rate", MUSIC} if can_spare else {"rate", MUSIC, "noisy", "clipped"}
         return [finding for finding in self.findings if finding.kind not in harmless]
 
     def usable(self) -> Manifest:

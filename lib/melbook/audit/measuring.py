@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
+from melbook.audit.music import held_notes
 from melbook.corpus.clips import clipped_share, is_silent, loudness
 from melbook.corpus.records import Record
 from melbook.errors import MelbookError
@@ -24,6 +25,7 @@ _BANDS = MelSettings(
     n_fft=512, win_length=400, hop_length=160, n_mels=24, fmin=60.0, filters="htk", power=2.0, floor=1e-12
 )
 _PRINT_FRAMES, _THUMBNAIL = 48, 24
+_SEARCHED_FOR_MUSIC = 15  # seconds
 
 
 @dataclass
@@ -58,6 +60,7 @@ def _measure_sound(audio: Audio, measured: Measured) -> None:
     measured.values["level_db"] = float(20 * np.log10(samples.std()))
     measured.values["snr_db"] = float(10 * np.log10(heard.sum(dim=1).mean().item() / noise))
     measured.values["clipped_share"] = clipped_share(audio)
+    measured.values["held_notes"] = held_notes(samples[: _SEARCHED_FOR_MUSIC * _BANDS.sample_rate])
     first, last = np.searchsorted((total.double().cumsum(0) / total.sum()).numpy(), [0.002, 0.995]).tolist()
     pooled = functional.adaptive_avg_pool1d(power[first : last + 1].T[None], _PRINT_FRAMES)[0]
     shape = torch.log(pooled + 1e-4 * pooled.max()).numpy()

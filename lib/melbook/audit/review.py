@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from melbook.audit.findings import Audit
-from melbook.corpus.corrections import corrections_of, save_correction
+from melbook.audit.findings import MUSIC, OTHER_SPEAKER, Audit
+from melbook.corpus.corrections import Correction, corrections_of, save_correction
 from melbook.corpus.records import DOUBTFUL, Manifest, Record
 from melbook.errors import counted
 from melbook.media.audio_stream import mixed_down
@@ -15,7 +15,7 @@ from melbook.plot.display import show_table
 from melbook.plot.interactive import has_a_reader
 from melbook.recording.widget import AnsweringWidget, Message, playable, show_widget, source
 
-_PAST_MENDING = ("missing", "broken", "silent", "too long", "leak", "rate")  # listening decides nothing about these
+_PAST_MENDING = ("missing", "broken", "silent", "too long", "leak")  # no decision brings such a clip back
 _LONGEST_PLAYED = 60  # seconds
 _MOST_IN_A_REPORT = 30  # each player makes the report larger
 
@@ -25,29 +25,45 @@ class Doubtful:
     record: Record
     why: str
     is_left_out: bool = False
+    speaker: int | None = None
+    """The number of the speaker whose voice it is to be kept for, if there are several."""
 
 
 def doubtful_clips(clips: Audit | Sequence[Record]) -> list[Doubtful]:
-    """Those with a finding, then those of whose text the cutting was unsure, then the others that were reviewed."""
+    """Those with a finding, those of whose text the cutting was unsure, those reviewed before, and other people's."""
     audit = clips if isinstance(clips, Audit) else None
-    records = clips.records if isinstance(clips, Audit) else clips
+    records, findings = (clips.records, clips.findings) if isinstance(clips, Audit) else (clips, ())
     manifest = audit.manifest if audit else clips
-    reasons: dict[int, list[str]] = defaultdict(list)
-    for finding in audit.findings if audit else ():
-        reasons[finding.index] += [] if finding.kind in _PAST_MENDING else [f"{finding.kind}: {finding.reason}"]
-    left_out = {finding.index for finding in audit.faults()} if audit else set()
-    found = [Doubtful(records[index], "; ".join(why), index in left_out) for index, why in reasons.items() if why]
-    unsure = sorted((each for each in records if each.doubt >= DOUBTFUL), key=lambda each: -each.doubt)
-    found += [Doubtful(each, str(each.extras.get("remark") or "")) for each in unsure]
-    before = (manifest.unreviewed if isinstance(manifest, Manifest) else None) or records  # with the dropped ones
-    found += [Doubtful(each, "") for each, decided in zip(before, corrections_of(before), strict=True) if decided]
+    keys: list[tuple[object, ...]] = [(each.id, each.paths, each.start) for each in records]
+    reasons: dict[tuple[object, ...], list[str]] = defaultdict(list)
+    for finding in findings:
+        if finding.kind not in ("rate", MUSIC):
+            reasons[keys[finding.index]].append(f"{finding.kind}: {finding.reason}")
+    for key, record in sorted(zip(keys, records, strict=True), key=lambda pair: -pair[1].doubt):
+        if record.doubt >= DOUBTFUL:
+            reasons.setdefault(key, [str(record.extras.get("remark") or "")])
     # Each is held as it was before any review, since that is how the next run will look it up.
-    originals = {(each.id, each.paths, each.start): each for each in before}
-    first: dict[object, Doubtful] = {}
-    for each in found:
-        key = each.record.id, each.record.paths, each.record.start
-        first.setdefault(key, replace(each, record=replace(each.record, texts=originals[key].texts)))
-    return [each for each in first.values() if each.record.media_type == "audio" and len(each.record.texts) < 2]
+    before = (manifest.unreviewed if isinstance(manifest, Manifest) else None) or records  # with the dropped ones
+    originals: dict[tuple[object, ...], Record] = {(each.id, each.paths, each.start): each for each in before}
+    for key, decided in zip(originals, corrections_of(list(originals.values())), strict=True):
+        if decided:
+            reasons.setdefault(key, [])
+    left_out = {keys[finding.index] for finding in (audit.faults() if audit else ())}
+    lost = {keys[finding.index] for finding in findings if finding.kind in _PAST_MENDING}
+    others = {keys[finding.index] for finding in findings if finding.kind == OTHER_SPEAKER}
+    sounds = {key for key, each in zip(keys, records, strict=True) if each.media_type == "audio"}
+    return [
+        Doubtful(originals[key], "; ".join(reasons[key]), key in left_out, audit.speaker if audit else None)
+        for key in sorted(reasons, key=others.__contains__)
+        if key not in lost and len(originals[key].texts) < 2 and (key in sounds or originals[key].media_type == "audio")
+    ]
+
+
+def _choice(clip: Doubtful, decided: Correction | None) -> bool | None:
+    """Which button is down. Someone else's clip that was kept for its text, or for another voice, is still open."""
+    if decided is None or (decided.keep and clip.is_left_out and clip.speaker not in (None, decided.speaker)):
+        return None
+    return decided.keep
 
 
 class Review(AnsweringWidget):
@@ -59,7 +75,7 @@ class Review(AnsweringWidget):
 
     def _described(self, clips: Sequence[Doubtful]) -> list[Message]:
         return [
-            {"name": clip.record.id, "why": clip.why, "keep": decided.keep if decided else None}
+            {"name": clip.record.id, "why": clip.why, "keep": _choice(clip, decided)}
             | {"text": decided.text if decided else " ".join(clip.record.texts)}
             | {"fate": "Left out, unless you keep it." if clip.is_left_out else "Used, unless you drop it."}
             for clip, decided in zip(clips, corrections_of([clip.record for clip in clips]), strict=True)
@@ -71,7 +87,7 @@ class Review(AnsweringWidget):
         clip = self.clips[request["index"]]
         if request["action"] == "play":
             return playable(mixed_down(clip.record.sound(_LONGEST_PLAYED)))
-        save_correction(clip.record, request["text"], request["keep"])
+        save_correction(clip.record, request["text"], request["keep"], clip.speaker)
         return self._described([clip])[0]
 
 

@@ -13,8 +13,10 @@ SAME_PERSON = 0.70
 """The likeness above which two groups of clips are one person's."""
 _NOISE_WINDOWS = 0.6  # the mean of n windows has about n / (n + 0.6) of its power from the speaker
 _FEWEST_WINDOWS = 5  # eight seconds; less than that is too little to call a speaker
+FEWEST_CLIPS, FEWEST_SECONDS = 5, 16
+"""A smaller corpus is taken to be one person's: too little is known of how one voice varies in it."""
 _MAJORITY = 0.6
-_MOST_GROUPED = 600  # clips; the rest join the nearest speaker
+_PIECE_WINDOWS, _MOST_GROUPED = 3, 600  # every clip then joins the nearest speaker
 _INTRUSION = 0.25  # how much more like someone else a stretch of a clip must be
 
 
@@ -27,6 +29,11 @@ def likeness(first: Tensor, second: Tensor, counts: Tensor, other_counts: Tensor
     cosines = functional.normalize(first, dim=1) @ functional.normalize(second, dim=1).T
     reliability, other = (each / (each + _NOISE_WINDOWS) for each in (counts, other_counts))
     return cosines / (reliability[:, None] * other).sqrt()
+
+
+def _summed(groups: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """The sum of each group's windows, and their number."""
+    return torch.stack([each.sum(dim=0) for each in groups]), torch.tensor([float(len(each)) for each in groups])
 
 
 def _merged(sums: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,11 +68,14 @@ def tell_apart(clips: Mapping[int, Tensor]) -> tuple[list[Speaker], set[int]]:
     `clips` has the `(windows, channels)` vectors of each clip, by its place.
     """
     places = torch.tensor(list(clips))
-    sums = torch.stack([each.sum(dim=0) for each in clips.values()])
-    counts = torch.tensor([float(len(each)) for each in clips.values()])
-    step = -(-len(clips) // _MOST_GROUPED)
-    centres, sizes = _merged(sums[::step], counts[::step])
-    is_speaker = sizes >= min(_FEWEST_WINDOWS, int(sizes.max()))
+    sums, counts = _summed(list(clips.values()))
+    # Pieces are grouped, since a clip in which two people speak lies between them, and would join them into one.
+    pieces = [piece for each in clips.values() for piece in each.tensor_split(-(-len(each) // _PIECE_WINDOWS))]
+    # They are drawn at random, since every second one of a dialogue may be the same person's.
+    drawn = torch.randperm(len(pieces), generator=torch.Generator().manual_seed(0))[:_MOST_GROUPED]
+    centres, sizes = _merged(*_summed([pieces[place] for place in drawn]))
+    is_speaker = sizes >= _FEWEST_WINDOWS
+    is_speaker[sizes.argmax()] = True
     centres, sizes = functional.normalize(centres[is_speaker], dim=1), sizes[is_speaker]
     labels, speakers, shared = likeness(sums, centres, counts, sizes).argmax(dim=1), [], set()
     for label in labels.unique():
@@ -91,7 +101,7 @@ def describe(speakers: Sequence[Speaker], names: Sequence[str]) -> str:
 
 def choose(speakers: Sequence[Speaker], wanted: int | None) -> int | None:
     """The number of the speaker to use, from 1. None if nobody was asked for, and nobody speaks clearly most."""
-    if wanted is not None and not 1 <= wanted <= len(speakers):
-        found = counted(len(speakers), "speaker was", "speakers were")
+    if wanted is not None and not 1 <= wanted <= (count := max(1, len(speakers))):
+        found = counted(count, "speaker was", "speakers were")
         raise MelbookError(f"speaker is {wanted}, but {found} found. They are numbered from 1, who speaks most.")
-    return wanted or (1 if speakers and speakers[0].share >= _MAJORITY else None)
+    return wanted or (None if speakers and speakers[0].share < _MAJORITY else 1)

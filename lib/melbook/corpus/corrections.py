@@ -35,6 +35,8 @@ class Correction:
     """The text that the clip had."""
     text: str
     keep: bool
+    speaker: int | None = None
+    """Whose voice it was kept for, if the audit had chosen among several people."""
 
     def is_of(self, record: Record) -> bool:
         """For a record of the same file. A text that has been changed since was not the one that was judged."""
@@ -82,8 +84,10 @@ def corrections_of(records: Sequence[Record]) -> list[Correction | None]:
     return [next((each for each in near if each.is_of(record)), None) for record, near in pairs]
 
 
-def save_correction(record: Record, text: str, keep: bool | None) -> None:
+def save_correction(record: Record, text: str, keep: bool | None, speaker: int | None = None) -> None:
     """Store a decision in place of any earlier one for this clip. With `keep` None, only forget that one."""
+    if "://" in record.paths[0]:
+        raise MelbookError("Decisions are kept only for files on this computer. Download the clips first.")
     path, checksum, text = corrections_file(), content_digest(record.paths[0]), " ".join(text.split())
     if keep and not text:
         raise MelbookError("A clip that is kept needs its words. Type them, or drop the clip.")
@@ -94,7 +98,7 @@ def save_correction(record: Record, text: str, keep: bool | None) -> None:
         stored = [each for each in stored if each not in own]
         name, was = Path(record.paths[0]).name, own[0].was if own else _text(record)
         if keep is not None:
-            stored.append(Correction(name, checksum, record.start, record.end, was, text, keep))
+            stored.append(Correction(name, checksum, record.start, record.end, was, text, keep, speaker))
         write_json(path, {"format_version": FORMAT_VERSION, "corrections": [asdict(each) for each in stored]})
 
 
