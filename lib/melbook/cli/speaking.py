@@ -184,6 +184,7 @@ def speak(
     from melbook.speech.voice import load_voice
 
     voice = load_voice(voice_file, device=device, vocoder=vocoder, model_class=model_code, lexicon=lexicon)
+    voice = voice.for_speaker(options["speaker"])
     if show:
         return _show_book(voice, book) if book else _check_lines(voice, jobs, show=True)
     if book:

@@ -318,4 +318,5 @@ def speak_document(
     if not force:
         protect_recording(out, "pass force=True to replace it")
     book = read_book(document)
+    voice = voice.for_speaker(speaker)
     return record_book(voice, book, out, speed=speed, pitch=pitch, speaker=speaker, seed=seed, progress=progress)

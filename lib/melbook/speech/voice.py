@@ -1,5 +1,6 @@
 """A voice: a front end, a model and a vocoder in a row."""
 
+import copy
 import re
 import unicodedata
 from collections import Counter
@@ -235,6 +236,17 @@ class Voice:
             )
         return 0 if speaker is None else speakers.index(speaker)
 
+    def for_speaker(self, speaker: str | None) -> "Voice":
+        """Return this voice as it reads for `speaker`, who may have a language of their own. It shares the weights."""
+        spec = self.model.spec
+        language = spec.languages[self._speaker_id(speaker or spec.speakers[0])] if spec.languages else None
+        if language in (None, spec.tokenizer.language):
+            return self
+        other = copy.copy(self)
+        other.model = copy.copy(self.model)
+        other.model.spec = replace(spec, tokenizer=replace(spec.tokenizer, language=language))
+        return other
+
     def vocode(self, mel: Mel, *, seed: int = 0, pitch: Pitch | None = None, semitones: float = 0.0) -> Audio:
         """Turn one of this voice's mels into sound, raised by `semitones`. Without `pitch`, that is estimated."""
         mel.settings.check_matches(self.model.spec.mel)
@@ -291,16 +303,16 @@ class Voice:
         """
         check_range("speed", speed, SLOWEST, FASTEST)
         check_range("pitch", pitch, -12, 12)
-        speaker_id, rate = self._speaker_id(speaker), self.model.spec.mel.sample_rate
+        voice, speaker_id, rate = self.for_speaker(speaker), self._speaker_id(speaker), self.model.spec.mel.sample_rate
 
         def sounds() -> Iterator[SpokenSentence]:  # an inner generator, so that wrong options are refused at the call
             pause = 0
-            for sentence, tokens in self._encode(text):
+            for sentence, tokens in voice._encode(text):
                 for problem in () if quiet else reading_problems([tokens], tokens.unspoken):
                     warn(problem)
                 if not tokens.ids:
                     continue
-                sound = self._say(sentence, tokens, pause, speaker_id, speed, pitch, seed)
+                sound = voice._say(sentence, tokens, pause, speaker_id, speed, pitch, seed)
                 if sound.synthesis.ended == "limit" and not quiet:
                     warn("A sentence ran to the step limit, and was cut off.")
                 yield sound

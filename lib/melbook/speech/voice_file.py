@@ -41,6 +41,7 @@ class ModelFields(TypedDict):
     text: Fields
     mel: Fields
     speakers: tuple[str, ...]
+    languages: tuple[str, ...]
     pitch: bool
     credits: str
 
@@ -90,6 +91,7 @@ def describe_model(model: SpeechModel) -> ModelFields:
         text=asdict(model.spec.tokenizer),
         mel=asdict(model.spec.mel),
         speakers=model.spec.speakers,
+        languages=model.spec.languages,
         pitch=model.spec.pitch,
         credits=credits_of(model),
     )
@@ -105,9 +107,8 @@ def write_voice(path: PathLike, model: SpeechModel, vocoder: Vocoder, contrast: 
 def model_from(fields: ModelFields, weights: Weights, model_class: Callable[..., SpeechModel] | None) -> SpeechModel:
     for name, largest in _LARGEST.items():
         check_range(name, fields["mel"][name], 1, largest)
-    spec = VoiceSpec(
-        Tokenizer(**fields["text"]), MelSettings(**fields["mel"]), tuple(fields["speakers"]), fields["pitch"]
-    )
+    text, mel = Tokenizer(**fields["text"]), MelSettings(**fields["mel"])
+    spec = VoiceSpec(text, mel, tuple(fields["speakers"]), fields["pitch"], tuple(fields.get("languages", ())))
     if fields["model"] != "custom":
         options = make_options(fields["model"], cast(Fields, fields["options"]))
         with at_most_parameters(sum(tensor.numel() for tensor in weights.values())):

@@ -32,8 +32,12 @@ class VoiceSpec:
     speakers: tuple[str, ...] = ("",)
     pitch: bool = True
     """Whether the model also learns and predicts pitch and voicing, which the trained vocoder takes."""
+    languages: tuple[str, ...] = ()
+    """The eSpeak language of each speaker, if they do not all read the tokenizer's."""
 
     def __post_init__(self) -> None:
+        if self.languages and len(self.languages) != len(self.speakers):
+            raise MelbookError(f"languages must be empty, or have one for each of the {len(self.speakers)} speakers.")
         if len(self.speakers) > MAX_SPEAKERS:
             raise MelbookError(
                 f"A voice can have {MAX_SPEAKERS:,} speakers at most, not {len(self.speakers):,}. "

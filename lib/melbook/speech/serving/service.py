@@ -86,7 +86,9 @@ class Service:
             for name, voice in self.voices.items():
                 speakers = voice.model.spec.speakers
                 for key, speaker in ((form(name), speakers[0]), *((f"{form(name)}:{each}", each) for each in speakers)):
-                    self._speakers.setdefault(unicodedata.normalize("NFC", key), Speaker(voice, speaker))
+                    self._speakers.setdefault(
+                        unicodedata.normalize("NFC", key), Speaker(voice.for_speaker(speaker), speaker)
+                    )
         for name in self.voices:  # the first sentence is slow, so it should not be a client's
             with suppress(MelbookError):
                 next(self.find(name).stream("1 a."))
