@@ -42,7 +42,9 @@ def echo(rate: int, random: np.random.Generator) -> Spoiler:
         white = random.standard_normal(len(times))
         low = signal.sosfiltfilt(signal.butter(2, 3000, fs=rate, output="sos"), white)
         tail = (low * 10 ** (-3 * times / 0.6) + (white - low) * 10 ** (-3 * times / 0.45)) * (times > 0.005)
-        return signal.fftconvolve(speech, (times == 0) + tail * np.sqrt(energy / (tail**2).sum()))[: len(speech) + rate // 4]
+        return signal.fftconvolve(speech, (times == 0) + tail * np.sqrt(energy / (tail**2).sum()))[
+            : len(speech) + rate // 4
+        ]
 
     return spoil
 

@@ -17,7 +17,6 @@ from melbook.audit.speakers import choose, likeness, tell_apart
 from melbook.corpus import read_manifest
 from melbook.corpus.corrections import save_correction
 from melbook.media import Audio, read_audio, write_audio
-from melbook.speech.evaluate.speaker_encoder import likenesses
 
 PEOPLE = torch.eye(48)
 
@@ -117,15 +116,6 @@ def test_with_no_clear_majority_it_asks(small_folder):
     records[6:] = map(slowed, records[6:])
     with pytest.raises(MelbookError, match=r"2 people seem to speak: speaker 1 has 5\d%.*set speaker"):
         audit_corpus(records, speech=True).usable()
-
-
-def test_likeness_tells_the_speaker_from_someone_else(small_folder):
-    records = read_manifest(small_folder)
-    own, more, other = (
-        [each.sound() for each in part] for part in (records[:6], records[6:], map(slowed, records[9:]))
-    )
-    found = likenesses(own, {"more": more, "other": other})
-    assert found["more"] == pytest.approx(found["recordings"], abs=0.05) and found["other"] < found["more"] - 0.3
 
 
 @pytest.mark.shared

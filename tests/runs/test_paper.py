@@ -4,23 +4,27 @@ import json
 import shutil
 import statistics
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
+from scipy import stats
 
 from helpers import write_notebook
+from melbook import MelbookError
 from melbook.runs import (
     Run,
     compare_groups,
     comparison_warnings,
     list_runs,
+    metrics_to_compare,
     read_record,
     run_notebook,
     settings_of,
     write_latex_table,
 )
 from melbook.runs.notebooks import is_answer
-from melbook.runs.record import create_run
+from melbook.runs.record import create_run, update_record
 
 AWKWARD = r"""[a]_b&c%d#e$f{g}~h^i\input{x}<j>|k"l"--m---n,,o*"""
 
@@ -77,6 +81,38 @@ def test_an_unfair_comparison_is_told():
     assert all(each in warnings() for each in ("1 of the 4 runs", "steps=200 with seed 0", "2 versions of the code"))
 
 
+def test_different_models_are_ranked_by_their_speech_and_never_by_their_losses():
+    for seed in range(2):
+        for model, loss, wer, mos in [("a", 0.1, 30, 3.0), ("b", 2.0, 5, 4.0), ("c", 1.0, 6, 4.5)]:
+            figures = {"wer_voice": wer + seed / 2, "mos_voice": mos, "length_ratio_voice": 0.5 + loss / 2}
+            add_run(f"{model}{seed}", {"model": model, "seed": seed}, validation_loss=loss, **figures)
+    table = list_runs("runs")
+    assert metrics_to_compare(table) == ["wer_voice", "mos_voice"]
+    best = {name: compare_groups(table, name)[0]["setting"] for name in figures}
+    assert best == {"wer_voice": "model=b", "mos_voice": "model=c", "length_ratio_voice": "model=c"}
+    for rank in (partial(compare_groups, table), partial(write_latex_table, "table.tex", table)):
+        with pytest.raises(MelbookError, match=r"differ in model \(a, b, c\).*Set metric"):
+            rank("validation_loss")
+    text = write_latex_table("table.tex", table, ["wer_voice", "validation_loss"])  # beside a ranking, it may be shown
+    p = stats.ttest_ind([5, 5.5], [6, 6.5], equal_var=False).pvalue
+    assert r"Setting & Runs & WER (\%) $\downarrow$ & $p$ & validation\_loss" in text
+    assert rf"model=c & 2 & $6.25 \pm 0.35$ & ${p:.2g}$" in text
+    assert "The settings differ in model." in text and "0.0167 (0.05 divided by 3 pairs" in text
+
+
+def test_a_loss_ranks_one_model_only_when_nothing_else_can():
+    for width in (1, 2):
+        add_run(f"w{width}", {"options": {"width": width}}, validation_loss=1 / width)
+        update_record(Path(f"runs/w{width}"), inputs={"model": {"path": "mine.py:Mine", "sha256": str(width)}})
+    table = list_runs("runs")
+    groups = compare_groups(table, *metrics_to_compare(table))
+    assert groups[0]["setting"] == "options.width=2"
+    options, edited = comparison_warnings(table, groups, "validation_loss")
+    assert "differ in options" in options and "mine.py:Mine was edited" in edited
+    add_run("judged", {"options": {"width": 3}}, validation_loss=0.1, mcd_voice=6.0)
+    assert metrics_to_compare(list_runs("runs")) == ["mcd_voice"]
+
+
 @pytest.mark.slow
 def test_the_notebook_opens_with_ones_own_runs_and_writes_pdfs():
     for seed in range(3):
@@ -87,7 +123,8 @@ def test_the_notebook_opens_with_ones_own_runs_and_writes_pdfs():
     record = read_record(folder)
     assert (record["error"], record["metrics"]["compared"]) == (None, 6)
     assert record["metrics"]["verdict"].endswith(
-        r"1.01, with setting=$\frac{. Its lead is larger than the seeds explain."
+        r"1.01, with setting=$\frac{. Its lead is larger than the seeds explain. "
+        "The settings differ in setting. A gap counts when Welch's t-test gives p < 0.05."
     )
     cells = json.loads((folder / "output.ipynb").read_text())["cells"]
     outputs = [output for cell in cells for output in cell.get("outputs", [])]

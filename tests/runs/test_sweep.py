@@ -197,4 +197,4 @@ def test_a_difference_is_judged_against_the_seeds():
     assert all(
         word in group["verdict"] for word, group in zip(["best", "within", "exceeds", "one seed"], groups, strict=True)
     )
-    assert f"{stats.ttest_ind(scores['best'], scores['close'], equal_var=False).pvalue:.2g}" in groups[1]["verdict"]
+    assert groups[1]["p"] == pytest.approx(stats.ttest_ind(scores["best"], scores["close"], equal_var=False).pvalue)

@@ -17,7 +17,7 @@ from melbook.text import Tokenizer
 
 @pytest.fixture
 def judges(monkeypatch):
-    """A recogniser that hears each text as `judges.hear` turns it, and a rater who gives a point for each sound."""
+    """A recogniser that hears each text as `judges.hear` turns it, and a rater who gives a point for each second."""
 
     def load(name, language):
         def score(texts, sounds):
@@ -27,7 +27,7 @@ def judges(monkeypatch):
 
     found = SimpleNamespace(hear=lambda text: text)
     monkeypatch.setattr(judgement, "load_recogniser", load)
-    monkeypatch.setattr(judgement, "load_rater", lambda: SimpleNamespace(score=lambda sounds: float(len(sounds))))
+    monkeypatch.setattr(judgement, "load_rater", lambda: SimpleNamespace(score=lambda sounds: sounds[0].seconds))
     return found
 
 
@@ -36,17 +36,25 @@ def test_written_sentences_make_up_the_test_clips(small_corpus, judges):
     found = judge(voice, test, count=3, resynthesis=True)
     assert found.texts[:2] == test.texts and found.texts[2] not in small_corpus.texts
     metrics = found.metrics()
-    assert [metrics[f"mos_{kind}"] for kind in ("voice", "recordings", "resynthesis")] == [3, 2, 2]
+    assert {kind: len(each.sounds) for kind, each in found.scores.items()} == {
+        "voice": 3,
+        "recordings": 2,
+        "resynthesis": 2,
+    }
+    assert metrics["mos_voice"] == pytest.approx(sum(each.audio.seconds for each in found.spoken) / 3)
+    assert metrics["mcd_resynthesis"] < metrics["mcd_voice"] / 2 and "mcd_recordings" not in metrics
+    assert ["mcd" in row for row in found.scores["voice"].sentences.values()] == [True, True, False]
     assert metrics["wer_voice"] == 0 and 1 < metrics["pitch_spread_recordings"] < 8
     said = sum(voice.speak(text).audio.seconds for text in test.texts)
     assert metrics["length_ratio"] == pytest.approx(said / test.seconds)
-    assert found.measures()[2] == {"": "Estimated opinion (MOS, 1 to 5)", "voice": 3, "recordings": 2, "resynthesis": 2}
+    assert found.measures()[2]["recordings"] == pytest.approx(test.seconds / 2, abs=0.02)
 
 
 def test_training_clips_give_the_scale_but_never_judge_the_voice(small_corpus, judges):
     found = judge(Voice(tiny_model(corpus=small_corpus)), Sets(small_corpus, None, small_corpus.subset([])), count=2)
     assert not set(found.texts) & set(small_corpus.texts) and len(found.scores["recordings"].sounds) == 6
     assert (found.length_ratio, found.learned) == (None, None)
+    assert "mcd_voice" not in found.metrics() and found.metrics()["similarity_voice"] < 0.6
 
 
 @pytest.mark.parametrize(

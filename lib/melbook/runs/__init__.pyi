@@ -1,8 +1,11 @@
 from .comparing import (
     compare_groups as compare_groups,
+    comparison_note as comparison_note,
     comparison_warnings as comparison_warnings,
     differing_parameters as differing_parameters,
+    heading_of as heading_of,
     list_runs as list_runs,
+    metrics_to_compare as metrics_to_compare,
     read_history as read_history,
     settings_of as settings_of,
     write_latex_table as write_latex_table,

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,19 +14,15 @@ from melbook.files.writing import PathLike, write_text
 from melbook.runs.notebooks import code_digests, has_tag, read_notebook
 from melbook.runs.parameters import differing_keys, flattened
 from melbook.runs.record import METRICS_LOG, RECORD, SOURCE_COPY, read_log, read_record
+from melbook.runs.tables import MEASURES, Measure, corrected_threshold, escape_latex, tabular
 
 if TYPE_CHECKING:
     import pandas as pd
 
 OWN_COLUMNS = ("run", "notebook", "status", "started", "seconds", "device", "folder")
-_ESCAPES = str.maketrans(
-    {char: f"\\{char}" for char in "#$%&_{}"}
-    | {char: f"{{{char}}}" for char in "[]*"}  # at the start of a row, they would be an argument of the row before
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", "'": r"\textquotesingle{}"}
-    | {'"': r"\texttt{\char34}"}  # the default text font has no straight double quote
-)
-_RULES = "".join(rf"\providecommand{{\{rule}}}{{\hline}}" for rule in ("toprule", "midrule", "bottomrule"))
+_RANKED_BY = ("wer_voice", "mcd_voice", "mos_voice", "validation_loss")
+_BESIDE = ("wer_voice", "cer_voice", "mos_voice", "similarity_voice", "mcd_voice", "f0_rmse_cents_voice")
+_DEFINE_THE_LOSS = ("notebook", "model", "mel", "sample_rate", "text_mode")
 
 
 def _run_folders(top: Path) -> list[Path]:
@@ -113,31 +108,89 @@ def differing_parameters(runs: "pd.DataFrame") -> list[str]:
     return [name for name in runs.attrs["parameters"] if runs[name].map(_text).nunique() > 1]
 
 
-def settings_of(runs: "pd.DataFrame") -> list[str]:
-    """A label for each run, such as `options.width=24`, from its differing parameters other than the seed."""
-    names = [name for name in differing_parameters(runs) if name != "seed"]
+def _settings(runs: "pd.DataFrame") -> list[dict[str, Any]]:
+    """For each run, what sets it apart from the others, except its seed."""
+    names = ["notebook", *(name for name in differing_parameters(runs) if name != "seed")]
     settings = [flattened({name: row[name] for name in names}) for row in runs.to_dict("records")]
     keys = differing_keys(settings)
-    labels = [", ".join(f"{key}={_text(each[key])}" for key in keys if key in each) for each in settings]
-    return [label or ("defaults" if keys else "all runs") for label in labels]
+    return [{key: each[key] for key in keys if key in each} for each in settings]
 
 
-def compare_groups(runs: "pd.DataFrame", metric: str, *, higher_is_better: bool = False) -> list[dict[str, Any]]:
-    """A row per setting, the best first: the mean and spread of `metric` over seeds, and a verdict against the best.
+def settings_of(runs: "pd.DataFrame") -> list[str]:
+    """A label for each run, such as `options.width=24`, from its differing parameters other than the seed."""
+    labels = [", ".join(f"{key}={_text(value)}" for key, value in each.items()) for each in _settings(runs)]
+    return [label or ("defaults" if any(labels) else "all runs") for label in labels]
 
-    A gap exceeds the spread when Welch's t-test gives p under 0.05, after Bonferroni's correction for all the pairs.
-    """
+
+def _values(runs: "pd.DataFrame", metric: str) -> "pd.Series":
     import pandas as pd
-    from scipy import stats
 
     if metric not in runs:
         raise MelbookError(f"No run has the metric {metric!r}.{suggestion(metric, runs.columns)}")
-    values = pd.to_numeric(runs[metric], errors="coerce").where(runs["status"] == "completed")
-    groups = values.groupby(pd.Series(settings_of(runs), index=runs.index)).agg(["count", "mean", "std", "size"])
-    groups = groups.sort_values("mean", ascending=not higher_is_better)
-    best, pairs, rows = groups.iloc[0], max(1, len(groups) * (len(groups) - 1) // 2), []
+    return pd.to_numeric(runs[metric], errors="coerce").where(runs["status"] == "completed")
+
+
+def metrics_to_compare(runs: "pd.DataFrame", metric: str = "", more: Sequence[str] = ()) -> list[str]:
+    """The metric by which to rank a `list_runs` table, and then those to show beside it.
+
+    Without `metric`, the first is whichever of `wer_voice`, `mcd_voice` and `mos_voice` the most runs have. Only if no
+    run has any is it `validation_loss`. Without `more`, the others are the main measures of speech that the runs have.
+    """
+    counts = {name: _values(runs, name).count() for name in (*_RANKED_BY, *_BESIDE) if name in runs}
+    found = [name for name in _RANKED_BY if counts.get(name)]
+    if not (metric or found):
+        raise MelbookError(f"No completed run has any of {', '.join(_RANKED_BY)}. Set metric to one of their results.")
+    first = metric or max(found, key=lambda name: 0 if "loss" in name else counts[name])
+    if not _values(runs, first).count():
+        raise MelbookError(f"No completed run has a number for {first}. Choose another metric.")
+    return list(dict.fromkeys([first, *(more or (name for name in _BESIDE if counts.get(name)))]))
+
+
+def _measure(metric: str, higher_is_better: bool | None = None) -> Measure:
+    known = MEASURES.get(metric.removesuffix("_voice"), Measure(metric))
+    return known if higher_is_better is None else Measure(metric, best="highest" if higher_is_better else "lowest")
+
+
+def heading_of(metric: str) -> str:
+    """How a table or an axis names a metric, such as `WER (%) ↓` for `wer_voice`. Your own keep their names."""
+    return (
+        _measure(metric).heading if metric.endswith("_voice") and metric.removesuffix("_voice") in MEASURES else metric
+    )
+
+
+def _refuse_unshared_loss(runs: "pd.DataFrame", metric: str) -> None:
+    ranked = runs[_values(runs, metric).notna()]
+    apart = [name for name in _DEFINE_THE_LOSS if name in runs and ranked[name].map(_text).nunique() > 1]
+    if apart and "loss" in metric:
+        raise MelbookError(
+            f"The runs differ in {apart[0]} ({first_few(ranked[apart[0]].map(_text).unique())}), so {metric} is "
+            "not the same sum in each, and cannot rank them. Set metric to a measure that `judge` has recorded, "
+            "such as wer_voice or mcd_voice, or compare their voices with the notebook evaluate."
+        )
+
+
+def _groups(runs: "pd.DataFrame", metric: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    settings = pd.Series(settings_of(runs), index=runs.index)
+    return _values(runs, metric).groupby(settings).agg(["count", "mean", "std", "size"])
+
+
+def compare_groups(runs: "pd.DataFrame", metric: str, *, higher_is_better: bool | None = None) -> list[dict[str, Any]]:
+    """A row per setting, the best first: the mean and spread of `metric` over seeds, and a verdict against the best.
+
+    A gap exceeds the spread when Welch's t-test gives p under 0.05, after Bonferroni's correction for all the pairs.
+    The measures of speech know their better end, and for any other metric it is the lower. A loss is refused if the
+    runs' models or mels differ.
+    """
+    from scipy import stats
+
+    _refuse_unshared_loss(runs, metric)
+    badness = _measure(metric, higher_is_better).badness
+    groups = _groups(runs, metric).sort_values("mean", key=lambda means: means.map(badness))
+    best, threshold, rows = groups.iloc[0], corrected_threshold(groups["count"].gt(0).sum())[0], []
     for setting, group in groups.iterrows():
-        gap = abs(group["mean"] - best["mean"])
+        gap, p = abs(group["mean"] - best["mean"]), None
         if not group["count"]:
             verdict = "no completed run"
         elif setting == groups.index[0]:
@@ -147,23 +200,33 @@ def compare_groups(runs: "pd.DataFrame", metric: str, *, higher_is_better: bool 
         else:
             summaries = (each[name] for each in (group, best) for name in ("mean", "std", "count"))
             has_spread = group["std"] or best["std"]
-            p = stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue if has_spread else float(not gap)
-            relation = "exceeds" if p * pairs < 0.05 else "within"
-            verdict = f"{gap:.3g} behind; {relation} the spread between seeds (p = {p:.2g})"
+            p = float(stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue if has_spread else not gap)
+            verdict = f"{gap:.3g} behind; {'exceeds' if p < threshold else 'within'} the spread between seeds"
         counts = {"runs": int(group["count"]), "left out": int(group["size"] - group["count"])}
-        figures = {"mean": float(group["mean"]), "spread": float(group["std"])}
+        figures = {"mean": float(group["mean"]), "spread": float(group["std"]), "p": p}
         rows.append({"setting": setting, **counts, **figures, "verdict": verdict})
     return rows
 
 
-def comparison_warnings(runs: "pd.DataFrame", groups: list[dict[str, Any]]) -> list[str]:
+def comparison_note(runs: "pd.DataFrame", metric: str) -> str:
+    """Say in which parameters the runs differ, and how small p must be for a gap in `metric` to count."""
+    if not (keys := dict.fromkeys(key for each in _settings(runs) for key in each)):
+        return "The runs have the same settings."
+    limit = corrected_threshold(_groups(runs, metric)["count"].gt(0).sum())[1]
+    return f"The settings differ in {', '.join(keys)}. A gap counts when Welch's t-test gives {limit}."
+
+
+def comparison_warnings(runs: "pd.DataFrame", groups: list[dict[str, Any]], metric: str = "") -> list[str]:
     """Sentences on what makes a comparison unfair. `runs` is from `list_runs`, and `groups` from `compare_groups`.
 
-    They tell of runs that were left out, of a seed that counts twice, and of runs that were made by different code.
+    They tell of runs that were left out, of a seed that counts twice, of runs that were made by different code, and of
+    options that may change the meaning of a `metric` that is a loss.
     """
     found, completed = [], (runs["status"] == "completed").tolist()
     if left_out := sum(group["left out"] for group in groups):
         found.append(f"{left_out} of the {len(runs)} runs are left out, as they are unfinished or lack the metric.")
+    if "loss" in metric and (options := [name for name in differing_parameters(runs) if name in ("options", "preset")]):
+        found.append(f"The runs differ in {options[0]}. If that changes a term of {metric}, rank by another metric.")
     if "seed" in runs.attrs["parameters"]:
         pairs = zip(settings_of(runs), runs["seed"].map(_text), completed, strict=True)
         counts = Counter(f"{setting} with seed {seed}" for setting, seed, is_done in pairs if is_done)
@@ -183,13 +246,19 @@ def comparison_warnings(runs: "pd.DataFrame", groups: list[dict[str, Any]]) -> l
             f"The runs come from {len(versions)} versions of the code, so more may differ than their parameters. "
             f"Compare {SOURCE_COPY} in {first_few(versions.values())}."
         )
-    return found
+    return found + _edited_models(runs.loc[completed])
 
 
-def escape_latex(text: str) -> str:
-    """One line that LaTeX prints as it was typed. Doubled dashes and commas are parted, or they would be joined."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
-    return re.sub(r"([-,])(?=\1)", r"\1\\kern0pt", line.translate(_ESCAPES))
+def _edited_models(runs: "pd.DataFrame") -> list[str]:
+    files: dict[str, dict[str, str]] = {}
+    for name, folder in runs[["run", "folder"]].to_numpy():
+        if model := read_record(folder).get("inputs", {}).get("model"):
+            files.setdefault(model["path"], {}).setdefault(model["sha256"], name)
+    return [
+        f"{path} was edited between runs, so one name stands for several models. Compare {first_few(runs.values())}."
+        for path, runs in files.items()
+        if len(runs) > 1
+    ]
 
 
 def _decimals(groups: Sequence[dict[str, Any]]) -> int:
@@ -209,29 +278,33 @@ def _figure(group: dict[str, Any], decimals: int, seeds: int, is_best: bool) -> 
     return f"${text}{spread}$" + ("" if group["runs"] == seeds else f" ($n = {group['runs']}$)")
 
 
+def _p_value(p: float | None) -> str:
+    return "--" if p is None else "$<0.0001$" if p < 0.0001 else f"${p:.2g}$"
+
+
 def write_latex_table(
-    path: PathLike, runs: "pd.DataFrame", metrics: str | Sequence[str], *, higher_is_better: bool = False
+    path: PathLike, runs: "pd.DataFrame", metrics: str | Sequence[str], *, higher_is_better: bool | None = None
 ) -> str:
     r"""Write a LaTeX `tabular` of the runs from `list_runs`, and return its text.
 
     It has a row for each setting, with its number of completed runs and, for each of `metrics`, the mean and the sample
-    standard deviation over them. The first metric orders the rows, and its best mean is bold. A setting with one run
-    has no deviation. The table needs no package, and uses the rules of `booktabs` in a document that loads it.
+    standard deviation over them. The first metric orders the rows, its best mean is bold, and p tests each other mean
+    against that one. A note under the table gives the settings that differ, and the threshold for p. The table needs no
+    package, and uses the rules of `booktabs` in a document that loads it.
     """
     names = [metrics] if isinstance(metrics, str) else list(dict.fromkeys(metrics))
     if not names:
-        raise MelbookError("metrics is empty. Name at least one, such as validation_loss.")
-    columns = [compare_groups(runs, name, higher_is_better=higher_is_better) for name in names]
-    rows = {group["setting"]: [escape_latex(group["setting"]), str(group["runs"])] for group in columns[0]}
-    seeds = {group["setting"]: group["runs"] for group in columns[0]}
-    for groups in columns:
-        decimals = _decimals(groups)
-        for group in groups:
-            is_best = groups is columns[0] and len(groups) > 1 and group["mean"] == groups[0]["mean"]
-            rows[group["setting"]].append(_figure(group, decimals, seeds[group["setting"]], is_best))
-    head, *body = (" & ".join(row) + r" \\" for row in (["Setting", "Runs", *map(escape_latex, names)], *rows.values()))
-    lines = ["% The mean and the sample standard deviation over each setting's runs.", _RULES + "%"]
-    lines += [rf"\begin{{tabular}}{{l{'r' * (1 + len(names))}}}", r"\toprule", head, r"\midrule", *body]
-    text = "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
-    write_text(path, text)
+        raise MelbookError("metrics is empty. Name at least one, such as wer_voice.")
+    ranked, headings = compare_groups(runs, names[0], higher_is_better=higher_is_better), ["Setting", "Runs"]
+    rows = [[escape_latex(group["setting"]), str(group["runs"])] for group in ranked]
+    for name in names:
+        found = _groups(runs, name).rename(columns={"count": "runs", "std": "spread"}).to_dict("index")
+        decimals, has_p = _decimals([*found.values()]), name == names[0] and any(g["p"] is not None for g in ranked)
+        headings += [escape_latex(heading_of(name)), *["$p$"] * has_p]
+        for row, group in zip(rows, ranked, strict=True):
+            is_best = name == names[0] and len(ranked) > 1 and group["mean"] == ranked[0]["mean"]
+            row.append(_figure(found[group["setting"]], decimals, group["runs"], is_best))
+            row += [_p_value(group["p"])] * has_p
+    note = f"The mean and the sample standard deviation over seeds. {comparison_note(runs, names[0])}"
+    write_text(path, text := tabular([[headings], rows], note, compact=len(names) > 3))
     return text

@@ -5,6 +5,7 @@ from .evaluate.attention_scores import (
     find_slips as find_slips,
     score_attention as score_attention,
 )
+from .evaluate.evaluation import Evaluation as Evaluation, judge_systems as judge_systems
 from .evaluate.learning import judge_learning as judge_learning
 from .evaluate.rater import Rater as Rater, load_rater as load_rater
 from .evaluate.recogniser import Recogniser as Recogniser, load_recogniser as load_recogniser

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.spatial.distance import cdist
 
 from melbook.corpus.clips import is_silent, loudness
@@ -15,8 +16,9 @@ from melbook.media.audio import Audio
 LONGEST_SECONDS = 60  # the warping holds a number for every pair of frames
 FRAMES = MelSettings(n_fft=512, win_length=512, hop_length=160, n_mels=64)  # 32 ms, every 10 ms, at 16 kHz
 ORDER, ALPHA = 24, 0.42  # of the mel-cepstrum; this alpha follows the mel scale at 16 kHz
+_TOP_BINS = 24  # above 7.25 kHz, where a resampler leaves its mark; they get the mirror image of those below
 _FLOOR = 1e-6  # of the mean power, so that digital silence is not infinitely far from a quiet room
-_EDGE_BELOW_PEAK = 10 ** (-30 / 20)  # above the noise of a home recording
+_EDGE_BELOW_PEAK = 10 ** (-30 / 10)  # above the noise of a home recording
 _LEVEL = 0.05
 _NEWTON_STEPS, _SETTLED = 30, 1e-3
 _DECIBELS = 10 / math.log(10) * math.sqrt(2)
@@ -59,15 +61,27 @@ def mel_cepstra(power: np.ndarray) -> np.ndarray:
     return cepstra
 
 
+def _without_edges(samples: np.ndarray, window: int) -> np.ndarray:
+    """Cut to the sample, so that the frames fall in the same places however much silence came first."""
+    samples = np.pad(samples.astype(float), window)
+    power = uniform_filter1d(samples**2, window) - uniform_filter1d(samples, window) ** 2
+    first, last = np.flatnonzero(power > power.max() * _EDGE_BELOW_PEAK)[[0, -1]]
+    return samples[first : last + 1].astype(np.float32)
+
+
+def has_sound(audio: Audio) -> bool:
+    return audio.seconds > 0 and not is_silent(loudness(audio.mono(), audio.sample_rate))
+
+
 def analyse(audio: Audio) -> Analysis | None:
     """Trim the silence at a sound's edges, and analyse the rest. None if it is silent, or too long to warp."""
-    rate, samples = FRAMES.sample_rate, audio.mono(FRAMES.sample_rate)
-    if not 0 < audio.seconds <= LONGEST_SECONDS or is_silent(levels := loudness(samples, rate)):
+    rate = FRAMES.sample_rate
+    if audio.seconds > LONGEST_SECONDS or not has_sound(audio := audio.resample(rate)):
         return None
-    first, last = np.flatnonzero(levels > levels.max() * _EDGE_BELOW_PEAK)[[0, -1]]
-    speech = samples[first * (rate // 100) : (last + 1) * (rate // 100)]
+    speech = _without_edges(audio.mono(), rate // 100)
     levelled = np.pad((speech - speech.mean()) * (_LEVEL / speech.std()), (0, max(0, FRAMES.n_fft - len(speech))))
     power, mel = stft_magnitudes(levelled, FRAMES).double().numpy() ** 2, mel_spectrogram(levelled, FRAMES)
+    power = np.pad(power[:, :-_TOP_BINS], ((0, 0), (0, _TOP_BINS)), mode="reflect")
     cepstra = mel_cepstra(power + _FLOOR * power.mean())[:, 1:]
     return Analysis(len(speech) / rate, mel, cepstra, track_pitch(levelled, mel).hertz)
 

@@ -5,13 +5,32 @@ import io
 import statistics
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from torch import Tensor, nn
 
 from melbook.errors import MelbookError, warn
 from melbook.files.commands import pip_install
 from melbook.media.audio import Audio
 
 _RATE, _SECONDS = 16_000, 7  # the model hears no more at once
+_STEP, _REACH = 320, 5  # the samples in a step of its convolutions, and the steps that they see to either side
+
+
+class _SkippingPadding(nn.Module):
+    """The rater pads each sound with zeros to 7.68 s. What its convolutions make of those is worked out only once."""
+
+    def __init__(self, convolutions: nn.Module) -> None:
+        super().__init__()
+        self.convolutions = convolutions
+        self.silence: Tensor | None = None
+
+    def forward(self, samples: Tensor) -> Tensor:
+        if self.silence is None:
+            self.silence = self.convolutions(torch.zeros_like(samples))  # (1, features, steps)
+        steps = len(np.trim_zeros(samples[0].numpy(), "b")) // _STEP + 1 + _REACH
+        heard = self.convolutions(samples[:, : (steps + _REACH) * _STEP])
+        return torch.cat([heard[..., :steps], self.silence[..., steps:]], dim=2)
 
 
 class Rater:
@@ -31,6 +50,7 @@ class Rater:
             ) from error
         with contextlib.redirect_stdout(io.StringIO()), torch.random.fork_rng(devices=[]):
             self.model = distillmos.ConvTransformerSQAModel().eval()
+        self.model.cnn = _SkippingPadding(self.model.cnn)
 
     @torch.inference_mode()
     def score(self, recordings: Sequence[Audio]) -> float:

@@ -3,11 +3,11 @@
 import inspect
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import jiwer
 import numpy as np
@@ -29,6 +29,7 @@ RECOGNISER = "facebook/wav2vec2-base-960h"
 POLYGLOT = "openai/whisper-small"
 """For other languages. It can guess, so its figures mean something only beside the recordings' own."""
 
+_Loaded = TypeVar("_Loaded")
 _FRAME_SECONDS = 0.02  # of both models
 _WHISPER_CODES = {"nb": "no", "cmn": "zh"}  # where they are not eSpeak's
 _MOST_TOKENS = 440  # that Whisper can write for one window
@@ -121,26 +122,35 @@ def _speed_up(model: nn.Module) -> None:
             module.__class__ = _ChannelsLastConv
 
 
-@lru_cache(maxsize=1)
-def _load(name: str) -> tuple[Any, Any]:
-    """The processor and the model. Cutting and judging share them."""
+def from_hub(role: str, name: str, load: Callable[..., _Loaded]) -> _Loaded:
+    """Call `load` with a model's name and the options for transformers, which runs none of the model's own code."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for only_cached in (True, False):  # the cache first, so that no network is needed once it is there
         try:
-            options: dict[str, Any] = {"local_files_only": only_cached, "trust_remote_code": False}
-            processor = transformers.AutoProcessor.from_pretrained(name, **options)
-            is_whisper = isinstance(processor, transformers.WhisperProcessor)
-            kind: Any = transformers.AutoModelForSpeechSeq2Seq if is_whisper else transformers.AutoModelForCTC
-            model = kind.from_pretrained(name, **options).eval()
+            return load(name, local_files_only=only_cached, trust_remote_code=False)
         except Exception as error:  # the hub, its HTTP client and transformers each have their own
             reason = str(error).partition("\n")[0][:200]
-        else:
-            _speed_up(model)
-            return processor, model
-    raise MelbookError(f"The recogniser {name} could not be downloaded or loaded: {reason}")
+    raise MelbookError(f"The {role} {name} could not be downloaded or loaded: {reason}")
+
+
+def _from_pretrained(name: str, **options: Any) -> tuple[Any, Any]:
+    import transformers
+
+    processor = transformers.AutoProcessor.from_pretrained(name, **options)
+    is_whisper = isinstance(processor, transformers.WhisperProcessor)
+    kind: Any = transformers.AutoModelForSpeechSeq2Seq if is_whisper else transformers.AutoModelForCTC
+    return processor, kind.from_pretrained(name, **options).eval()
+
+
+@lru_cache(maxsize=1)
+def _load(name: str) -> tuple[Any, Any]:
+    """The processor and the model. Cutting and judging share them."""
+    processor, model = from_hub("recogniser", name, _from_pretrained)
+    _speed_up(model)
+    return processor, model
 
 
 def whisper_code(language: str) -> str | None:

@@ -1,6 +1,6 @@
 """A speaker encoder: it turns speech into a vector that depends on who speaks, and little on what is said or where."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 
@@ -69,17 +69,3 @@ def window_vectors(sounds: Iterable[Audio]) -> list[Tensor]:
     while windows := [windows_of(speech_frames(audio)) for audio in islice(remaining, _SOUNDS_AT_ONCE)]:
         vectors += _bundled_encoder()(torch.cat(windows)).split([len(each) for each in windows])
     return vectors
-
-
-def likenesses(recordings: Sequence[Audio], others: Mapping[str, Sequence[Audio]]) -> dict[str, float]:
-    """How like the speaker of `recordings` each kind of sound is, and those recordings themselves.
-
-    That is the mean cosine between a window and the centre of the recordings. All windows are equally long, so the
-    length of a sentence plays no part. No recording is compared with a centre that includes it.
-    """
-    own = window_vectors(recordings)
-    sums = torch.stack([each.sum(dim=0) for each in own])
-    centres = functional.normalize(sums.sum(dim=0) - sums, dim=1)  # each leaves one recording out
-    found = {kind: torch.cat(window_vectors(sounds)) @ centres.T for kind, sounds in others.items()}
-    found["recordings"] = torch.cat([each @ centre for each, centre in zip(own, centres, strict=True)])
-    return {kind: float(cosines.mean()) for kind, cosines in found.items()}

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from melbook.corpus.clips import is_silent, loudness
 from melbook.corpus.manifest import as_manifest, read_manifest
 from melbook.corpus.records import Manifest, Record
 from melbook.corpus.speech_corpus import demo_corpus
@@ -21,12 +20,12 @@ from melbook.media.audio_reader import read_audio
 from melbook.media.audio_stream import mixed_down
 from melbook.media.kinds import kind_of
 from melbook.runs.record import RECORD
-from melbook.speech.evaluate.distances import LONGEST_SECONDS
+from melbook.speech.evaluate.distances import LONGEST_SECONDS, has_sound
 from melbook.speech.evaluate.recogniser import plain_words
+from melbook.speech.evaluate.scores import RECORDINGS
 from melbook.speech.voice import Voice, load_voice
 from melbook.text.language_check import language_warning
 
-RECORDINGS = "recordings"
 _VOICE_FILE = "voice.safetensors"
 _DEMO_SENTENCES = 16
 
@@ -97,7 +96,7 @@ def _recording(record: Record) -> Audio:
     audio = mixed_down(record.sound(LONGEST_SECONDS + 1))
     if audio.seconds > LONGEST_SECONDS:
         raise MelbookError(f"it is over the limit of {LONGEST_SECONDS} s, so cut it with cut_recording")
-    if not audio.seconds or is_silent(loudness(audio.mono(), audio.sample_rate)):
+    if not has_sound(audio):
         raise MelbookError("it is silent")
     return audio
 
