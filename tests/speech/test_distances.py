@@ -77,7 +77,8 @@ def test_a_known_change_moves_its_own_measure():
     assert slower["length_ratio"] == pytest.approx(1.25, abs=0.01) and slower["f0_rmse_cents"] < 30
     assert after(slope=-1)["f0_correlation"] < -0.95
     assert after(whispered=2)["voicing_error"] == pytest.approx(25, abs=4)
-    assert not {"f0_rmse_cents", "f0_correlation"} & after(whispered=8).keys()
+    hiss = analyse(Audio(np.random.default_rng(0).normal(size=RATE) / 10, RATE))
+    assert distances(hiss, analyse(vowels())).keys() == {"mcd", "voicing_error", "length_ratio"}
 
 
 def test_level_rate_and_silence_at_the_edges_play_no_part(small_corpus):
