@@ -17,6 +17,7 @@ from .models.aligner import Aligner as Aligner
 from .models.base import Frames as Frames, SpeechModel as SpeechModel, Synthesis as Synthesis, VoiceSpec as VoiceSpec
 from .models.duration import DurationModel as DurationModel
 from .models.duration_options import DurationOptions as DurationOptions
+from .models.room import Room as Room, in_room as in_room, measure_room as measure_room
 from .models.tacotron2 import Tacotron2 as Tacotron2
 from .models.tacotron_options import Tacotron2Options as Tacotron2Options
 from .models.transformer import TransformerOptions as TransformerOptions, TransformerTTS as TransformerTTS

@@ -78,11 +78,11 @@ def _distance(first: str, second: str) -> float:
 
 @lru_cache(maxsize=4096)
 def _nearest(sound: str, known: tuple[str, ...]) -> str | None:
-    letter = _parts(sound)[1]
+    letter, known = _parts(sound)[1], tuple(each for each in known if each[0].isalnum())
     comparable = [each for each in known if letter == _parts(each)[1] or {letter, _parts(each)[1]} <= _POINTS.keys()]
     return min(comparable, key=lambda each: _distance(sound, each), default=None)
 
 
 def nearest_sound(sound: str, known: Iterable[str]) -> str | None:
     """Of the `known` sounds, the one that is made most like `sound`. None if that is not a sound of the IPA."""
-    return _nearest(sound, tuple(each for each in known if each[0].isalnum())) if sound[0].isalnum() else None
+    return _nearest(sound, tuple(known)) if sound[0].isalnum() else None

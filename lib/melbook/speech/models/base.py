@@ -147,7 +147,8 @@ class SpeechModel(Trainable, Generic[Options]):
     @property
     def has_own_code(self) -> bool:
         """Whether the model or any of its layers is of a class from outside melbook and torch."""
-        return not all(type(layer).__module__.startswith(("melbook.", "torch.")) for layer in self.modules())
+        kinds = set(map(type, self.modules()))
+        return not all(kind.__module__.startswith(("melbook.", "torch.")) for kind in kinds)
 
     @contextmanager
     def _seeded(self, seed: int) -> Iterator[None]:

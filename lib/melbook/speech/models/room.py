@@ -49,7 +49,10 @@ def _steepest_falls(mels: Sequence[Tensor], noise: Tensor) -> list[float]:
 
 
 def measure_room(mels: Sequence[Tensor]) -> Room:
-    """Measure the room in some clips' mels, each `(frames, n_mels)`. An echo too slight to hear counts as none."""
+    """Measure the `Room` in some clips' mels, each `(frames, n_mels)`. A slight echo counts as none.
+
+    The noise is the average of the quietest frames, and the echo is read from the steepest falls after loud ones.
+    """
     frames = torch.cat(list(mels))
     levels = loudness(frames)
     noise = frames[levels <= levels.quantile(_QUIETEST)].mean(dim=0)
@@ -67,14 +70,14 @@ def less_noise(frames: Tensor, noise: Tensor) -> Tensor:
 
 
 def in_room(mels: Tensor, room: Room) -> Tensor:
-    """What a microphone would hear of the clean `(batch, frames, n_mels)`, in a batch of rooms."""
+    """Return what a microphone would hear of a clean `(frames, n_mels)` mel in `room`, or of a batch of both."""
 
     def later(power: Tensor, frames: int) -> Tensor:
-        return functional.pad(power, (0, 0, frames, 0))[:, :-frames]
+        return functional.pad(power, (0, 0, frames, 0))[..., :-frames, :]
 
-    share, fading = room.echo[:, None, None].unbind(-1)
+    share, fading = room.echo[..., None, None, :].unbind(-1)
     power, kept = (2 * mels.clamp(max=10)).exp(), (-2 * fading).exp()
     tail = later(power, 1) * (1 - kept)
     for doubling in range(_DOUBLINGS):  # each pass doubles the length of the tail
         tail = torch.addcmul(tail, later(tail, 2**doubling), kept ** (2**doubling))
-    return (power.lerp(tail, share) + (2 * room.noise[:, None]).exp()).log() / 2
+    return (power.lerp(tail, share) + (2 * room.noise[..., None, :]).exp()).log() / 2

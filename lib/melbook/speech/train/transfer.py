@@ -1,6 +1,7 @@
 """Carry a trained model's weights over to one with more symbols, other speakers or another sample rate."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from melbook.speech.models.duration import DurationModel
 from melbook.text.ipa import nearest_sound
 
 Weights = dict[str, Tensor]
+Rows = Sequence[int | list[int] | None]
 _TRAITS = "vectors.weight colours levels profiles noises echoes clarities bandwidths synthetic tongues".split()  # noqa: SIM905
 _PER_SPEAKER = ("speakers.table.weight", *(f"traits.{name}" for name in _TRAITS))
 _PER_SYMBOL = {"embedding.weight": 1, "endings.weight": 1, "aligner.counts": STATES, "aligner.moments": STATES}
@@ -45,21 +47,21 @@ def _with_new_symbols(weights: Weights, old: SpeechModel, new: SpeechModel) -> W
     return weights | grown
 
 
-def _with_new_speakers(weights: Weights, new: SpeechModel, rows: list[int | None]) -> Weights:
-    """`rows` has each speaker's place in the old model. One with None starts as the average of them all."""
+def _with_new_speakers(weights: Weights, new: SpeechModel, rows: Rows) -> Weights:
+    """`rows` has each speaker's place in the old model, or several to mix. One with None starts as the average."""
     has_styles = isinstance(new, DurationModel) and new.options.speaker_styles  # there, zeros stand for a new one
     changed = {name: value for name, value in weights.items() if name not in _PER_SPEAKER}
     for name, fresh in new.state_dict().items():
         if name in _PER_SPEAKER and (name in weights or name == "speakers.table.weight"):
             table = weights.get(name, torch.zeros_like(fresh[:1]))  # a lone speaker has no vector
             newcomer = table.mean(dim=0) * (not has_styles)
-            changed[name] = torch.stack([newcomer if row is None else table[row] for row in rows])
+            places = (None if row is None else torch.tensor(row).view(-1) for row in rows)
+            changed[name] = torch.stack([newcomer if each is None else table[each].mean(dim=0) for each in places])
     vectors = weights.get("speakers.table.weight")
     if vectors is not None and "speakers.table.weight" not in changed and isinstance(new, DurationModel):
         # This model adds the vector to each symbol's, so one speaker's can move in there.
-        changed["embedding.weight"] = changed["embedding.weight"] + (
-            vectors.mean(0) if rows[0] is None else vectors[rows[0]]
-        )
+        own = vectors if rows[0] is None else vectors[torch.tensor(rows[0]).view(-1)]
+        changed["embedding.weight"] = changed["embedding.weight"] + own.mean(dim=0)
     return changed
 
 
@@ -78,7 +80,7 @@ def _with_new_bands(weights: Weights, old: MelSettings, new: MelSettings) -> Wei
     return weights | changed
 
 
-def transfer(old: SpeechModel, new: SpeechModel, speaker_rows: list[int | None]) -> None:
+def transfer(old: SpeechModel, new: SpeechModel, speaker_rows: Rows) -> None:
     """Fill `new` from `old`, which has the same layers, and the first of `new`'s symbols."""
     weights = _with_new_speakers(_with_new_symbols(old.state_dict(), old, new), new, speaker_rows)
     if old.spec.mel != new.spec.mel:
