@@ -18,7 +18,7 @@ from melbook.speech.evaluate.rater import load_rater
 from melbook.speech.evaluate.recogniser import RECOGNISER, Recogniser, load_recogniser
 from melbook.speech.evaluate.scores import DISTANCES, RECORDINGS, Line, Scores, score_sounds
 from melbook.speech.evaluate.similarity import load_verifier
-from melbook.speech.evaluate.unseen import written_sentences
+from melbook.speech.evaluate.unseen import SPLICED, spliced_sentences, written_sentences
 from melbook.speech.evaluate.verdict import plain_verdict
 from melbook.speech.train.batches import matched_to
 from melbook.speech.train.trained_voice import TrainedVoice
@@ -142,9 +142,9 @@ def judge(
     unseen = matched_to(spec, unseen, "test") if unseen else None
     clips = unseen.clips if unseen else ()
     written = written_sentences(spec.tokenizer, sentences)[: max(0, count - len(clips))]
-    lines = [Line(clip.text, _speaker(voice, clip)) for clip in clips] + [
-        Line(text, _speaker(voice)) for text in written
-    ]
+    spliced = spliced_sentences(sets.train.texts)[:count] if sets and not (unseen or written) else []
+    lines = [Line(clip.text, _speaker(voice, clip)) for clip in clips]
+    lines += [Line(text, _speaker(voice)) for text in written or spliced]
     if not lines:
         raise MelbookError("There is nothing to judge the voice on. Give a test corpus, or a file as sentences.")
     texts, spoken = [line.text for line in lines], [voice.speak(line.text, speaker=line.speaker) for line in lines]
@@ -171,5 +171,5 @@ def judge(
     scores = {kind: scores[kind] for kind in ("voice", RECORDINGS, "resynthesis") if kind in scores}
     learned = judge_learning(voice.model, unseen).learned if unseen else None
     ratio = sum(each.audio.seconds for each in spoken[: len(unseen)]) / unseen.seconds if unseen else None
-    verdict = _verdict(voice, sets, scores, learned, listener)
+    verdict = _verdict(voice, sets, scores, learned, listener) + f" {SPLICED}" * bool(spliced)
     return Judgement(verdict, texts, spoken, scores, exhibits, learned, ratio, spreads)

@@ -13,7 +13,7 @@ from melbook.corpus.records import Manifest, Record
 from melbook.corpus.speech_corpus import demo_corpus
 from melbook.errors import MelbookError, check_positive, counted, first_few, missing, suggestion, warn
 from melbook.files.reading import parse_json, read_text
-from melbook.files.sources import is_url
+from melbook.files.sources import is_url, source_name
 from melbook.files.writing import PathLike
 from melbook.media.audio import Audio
 from melbook.media.audio_reader import read_audio
@@ -46,9 +46,10 @@ class Readings:
         return f"Readings({counted(len(self.ids), 'sentence')}, by {', '.join(self.sounds)})"
 
 
-def _names(systems: Sequence[PathLike]) -> list[str]:
+def system_names(systems: Sequence[PathLike]) -> list[str]:
     """Each folder's name, after as many of the folders above it as tell it from the others."""
-    paths = [Path(os.path.abspath(Path(each).expanduser())) for each in systems]  # noqa: PTH100 (a link keeps its name)
+    paths = [Path(source_name(each).partition("?")[0] if is_url(each) else each).expanduser() for each in systems]
+    paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (a link keeps its name)
     paths = [path.parent if path.name == _VOICE_FILE else path for path in paths]
     if repeated := [path for path, count in Counter(paths).items() if count > 1]:
         raise MelbookError(f"systems has {repeated[0]} twice. Give each system once.")
@@ -221,7 +222,7 @@ def read_systems(
     """
     check_positive(limit=1 if limit is None else limit)
     systems = [systems] if isinstance(systems, str | os.PathLike) else systems
-    sources = dict(zip(_names(systems), systems, strict=True))
+    sources = dict(zip(system_names(systems), systems, strict=True))
     voices, chosen = ({}, {}) if systems else _demo_voices()
     speaking = [*voices, *(name for name, system in sources.items() if _holds_a_voice(system))]
     for parameter, given in {"speakers": speakers or {}, "models": models or {}}.items():
