@@ -42,6 +42,7 @@ TINY = {
     "build_vocoder": ({"corpus": CORPUS, "limit": 3, "steps": 2}, "loss_trained"),
     "direct_voice": ({"sentence": "Not now.", "pause": 0.2}, "copied_tune_gap"),
     "evaluate": ({"limit": 2, "recogniser": None}, "mcd_bundled"),
+    "listening_test": ({"limit": 3, "likeness": False}, "questions"),
     "benchmarks/prosody": ({"limit": 2, "recogniser": None}, "questions_that_rise"),
     "tools/train_base": ({"clips_each": 6, "steps": 2}, "megabytes"),
     "tools/train_speaker_encoder": ({"steps": 2}, "loss"),

@@ -39,6 +39,7 @@ CALLS_THAT_REACH = {
     "recording/": "read_prompts order_prompts show_recorder",
     "speech/evaluate/unseen.py": "unseen_clips",
     "speech/evaluate/verdict.py": "plain_verdict",
+    "speech/listening/": "read_answers",
     "speech/migrations.py": "unseen_clips",
     "speech/train/base": "load_base",
     "text/language_check.py": "prepare_corpus audit_corpus",
@@ -47,6 +48,7 @@ CALLS_THAT_REACH = {
 """For each file that says "set NAME": the functions that lead there, some only when called with the text after `:`."""
 
 ONLY_ONCE_SET = {
+    ("checkpoint/reader.py", "key"),
     ("speech/train/building.py", "base"),
     ("speech/train/building.py", "mel"),
     ("speech/widgets.py", "recording"),

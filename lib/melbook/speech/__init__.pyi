@@ -13,6 +13,10 @@ from .evaluate.systems import Readings as Readings, read_systems as read_systems
 from .evaluate.unseen import unseen_clips as unseen_clips, written_sentences as written_sentences
 from .evaluate.verdict import plain_verdict as plain_verdict
 from .export.piper import export_piper as export_piper
+from .listening.answers import read_answers as read_answers
+from .listening.key import ListeningTest as ListeningTest
+from .listening.page import write_listening_test as write_listening_test
+from .listening.ratings import Ratings as Ratings
 from .models.aligner import Aligner as Aligner
 from .models.base import Frames as Frames, SpeechModel as SpeechModel, Synthesis as Synthesis, VoiceSpec as VoiceSpec
 from .models.duration import DurationModel as DurationModel
