@@ -13,7 +13,7 @@ from melbook.errors import MelbookError, check_version, first_few
 from melbook.files.places import list_files
 from melbook.files.reading import read_json
 from melbook.files.writing import PathLike
-from melbook.speech.evaluate.systems import RECORDINGS, _names as system_names
+from melbook.speech.evaluate.systems import RECORDINGS, system_names
 from melbook.speech.listening.key import ANCHOR, CHOICES, VERSION, ListeningTest, read_key, spare_key
 from melbook.speech.listening.ratings import Listener, Ratings
 
