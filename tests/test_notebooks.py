@@ -46,6 +46,7 @@ TINY = {
     "benchmarks/prosody": ({"limit": 2, "recogniser": None}, "questions_that_rise"),
     "tools/train_base": ({"clips_each": 6, "steps": 2}, "megabytes"),
     "tools/train_speaker_encoder": ({"steps": 2}, "loss"),
+    "benchmarks/from_base": ({"seconds": [10], "rooms": ["noise"], "steps": 2, "recogniser": None}, "likeness_gap"),
     "benchmarks/speakers": ({"clips": 8}, "owner_kept"),
     "benchmarks/vocoder": ({"limit": 1}, "times_real_time"),
     "benchmarks/serve": ({"sentences": 1, "piper_voice": None, "clients": 2, "requests_in_all": 4}, "megabytes"),
@@ -74,7 +75,7 @@ TINY = {
     "benchmarks/stylize_speed": ({"side": 16, "large": (20, 12), "repeats": 1}, "large_gigabytes"),
     "benchmarks/retrieval_scale": ({"count": 50}, "gigabytes"),
 }
-NEED_A_DOWNLOAD = {"tools/make_corpus", "tools/transcribe_readers"}
+NEED_A_DOWNLOAD = {"tools/make_corpus", "tools/teach_base", "tools/transcribe_readers"}
 RANGES = {
     "length_ratio": (0.05, 20),
     "resynthesis_error": (0.01, 0.6),

@@ -80,11 +80,15 @@ def test_a_voice_training_of_version_1_resumes_and_repeats_on_its_own_split(smal
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The results may differ")
-@pytest.mark.parametrize("name", ["make-voice", "train-voice"])
-def test_a_fine_tuning_of_version_2_resumes_on_the_same_data(name, small_folder):
+@pytest.mark.parametrize(("name", "was_bundled"), [("make-voice", False), ("make-voice", True), ("train-voice", True)])
+def test_a_fine_tuning_of_version_2_resumes_on_the_same_data(name, was_bundled, small_folder):
     shutil.copytree(small_folder, "corpus")
     shutil.copytree(STORED / f"run-2-{name}", "old")
-    shutil.copy(STORED / "run-2-base.safetensors", "base.safetensors")
+    if was_bundled:  # by a release whose base is gone, so the run has only its own checkpoint
+        record = Path("old/run.json")
+        record.write_text(record.read_text().replace('"base.safetensors"', '"bundled"'))
+    else:
+        shutil.copy(STORED / "run-2-base.safetensors", "base.safetensors")
     before = read_record("old")["training"]["training"]["data"], read_history("old")
     record = read_record(resume_run("old"))
     assert (record["error"], record["status"], record["metrics"]["steps"]) == (None, "completed", 60)
