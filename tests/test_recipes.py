@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from helpers import TINY, same_weights, tiny_model
-from melbook import MelbookError, MelbookWarning, load_voice, make_voice, prepare_corpus, train_voice
+from melbook import MelbookError, MelbookWarning, judge, load_voice, make_voice, prepare_corpus, train_voice
 from melbook.corpus import read_manifest, write_manifest
 from melbook.runs import read_record
 from melbook.speech import DurationModel, Voice, load_base
@@ -33,7 +33,16 @@ def test_the_defaults_make_the_good_voice_from_every_clip_of_a_short_corpus(smal
     assert (len(voice.sets.train), len(voice.sets.test)) == (3, 0) and voice.was_cut_short
 
 
-def test_clips_are_kept_back_where_there_are_no_written_sentences(small_folder):
+@pytest.mark.filterwarnings("ignore::melbook.MelbookWarning")
+def test_a_short_corpus_is_learned_whole_in_a_language_with_no_written_sentences(small_folder, tiny_base):
+    corpus = prepare_corpus(small_folder, language="eo", limit=3)
+    voice = train_voice(corpus, base=tiny_base["base"], steps=1)
+    found = judge(voice, recogniser=None)
+    assert (len(voice.sets.train), len(voice.sets.test), len(found.texts)) == (3, 0, 3)
+    assert not set(found.texts) & set(corpus.texts) and "joins halves of two" in found.verdict
+
+
+def test_clips_are_kept_back_where_there_is_no_base_and_no_written_sentences(small_folder):
     corpus = prepare_corpus(small_folder, text_mode="characters")
     voice = train_voice(corpus, options=TINY["duration"], steps=1)  # letters cannot use the bundled base
     assert (len(voice.sets.train), len(voice.sets.test), voice.model.options.width) == (11, 1, 16)

@@ -15,7 +15,7 @@ from melbook.media import write_audio
 from melbook.runs.run import Run, new_run
 from melbook.speech.evaluate.judgement import Judgement, judge
 from melbook.speech.evaluate.recogniser import RECOGNISER
-from melbook.speech.evaluate.unseen import written_sentences
+from melbook.speech.evaluate.unseen import spliced_sentences, written_sentences
 from melbook.speech.export.piper import export_piper
 from melbook.speech.models.base import SpeechModel
 from melbook.speech.train.bases import Base, load_base
@@ -84,14 +84,15 @@ def make_voice(
     return voice
 
 
-def _split(corpus: SpeechCorpus, sentences: PathLike | None) -> Sets:
-    """A short corpus is learned whole, if written sentences can judge the voice in place of its clips."""
-    if written_sentences(corpus.tokenizer, sentences) and corpus.is_short:
-        return Sets(corpus, None, corpus.subset([]))
-    if corpus.is_short:
-        train, test = corpus.split(_TEST_SENTENCES)
-        return Sets(train, None, test)
-    return split_sets(corpus, test_sentences=_TEST_SENTENCES)
+def _split(corpus: SpeechCorpus, sentences: PathLike | None, base: Base | None) -> Sets:
+    """A short corpus is learned whole, if other sentences can judge the voice in place of its clips."""
+    corpus = suited_to_base(corpus, base) if base else corpus
+    # A model from random weights might only recite the halves that spliced sentences are made of.
+    can_judge = written_sentences(corpus.tokenizer, sentences) or (base and spliced_sentences(corpus.texts))
+    if not corpus.is_short:
+        return split_sets(corpus, test_sentences=_TEST_SENTENCES)
+    train, test = (corpus, corpus.subset([])) if can_judge else corpus.split(_TEST_SENTENCES)
+    return Sets(train, None, test)
 
 
 def train_voice(
@@ -115,8 +116,8 @@ def train_voice(
     - `model` and `options` are as for `build_model`, so the model can be your own, as a class or `FILE.py:Class`.
     - `minutes` is the longest that training may take: by default two from a base, and five without. `steps`, `seed`,
       `device` and `processes` are as for `fit`.
-    - A few sentences are kept back for `judge`. A short corpus is learned whole if there are written ones to judge by,
-      bundled or in the file `sentences`.
+    - A few sentences are kept back for `judge`. A short corpus is learned whole if there is a base, or if there are
+      written sentences to judge by, bundled or in the file `sentences`.
     - `run` gets the log, the checkpoints, the split, a copy of the model's file and `voice.safetensors`. After a
       stop, the same call carries on.
 
@@ -128,7 +129,7 @@ def train_voice(
         suits = model == "duration" and clips.tokenizer.mode == "espeak" and clips.settings in (NARROW, WIDE)
         base = "bundled" if suits else None
     start = load_base(base, run=run) if base else None
-    sets = corpus if isinstance(corpus, Sets) else _split(suited_to_base(corpus, start) if start else corpus, sentences)
+    sets = corpus if isinstance(corpus, Sets) else _split(corpus, sentences, start)
     network = build_model(kind, sets.train, base=start, seed=seed, **options or {})
     lessons = start.rehearse(sets.train, network) if start else sets.train
     view = TrainingView(network, sets.validation or sets.train, run.file("figures/training.png")) if run else None

@@ -104,7 +104,7 @@ def test_the_verdict_follows_the_figures():
         (6, 4.2, 0.5, {}, "more should make it better."),
         (25, 4.2, 8, {}, "more should make it better."),
         (6, 3.2, 10, {}, "Train for longer."),
-        (6, 3.2, 10, {"recordings_opinion_score": 2.5}, "copies their noise and echo."),
+        (6, 3.2, 10, {"recordings_opinion_score": 2.5}, "less noise and echo should make it better."),
         (6, 3.2, 1, {"cut_short": True}, "more minutes or steps."),
         (20, 3.2, 1, {"recordings_error_rate": 108, "cut_short": True}, "that language is right."),
     ],

@@ -8,6 +8,7 @@ from melbook import MelbookError, MelbookWarning
 from melbook.corpus import prepare_corpus, split_sets
 from melbook.runs.record import create_run, update_record
 from melbook.speech import VoiceSpec, unseen_clips, written_sentences
+from melbook.speech.evaluate.unseen import spliced_sentences
 from melbook.text import Tokenizer
 
 
@@ -67,3 +68,9 @@ def test_written_sentences_are_new_to_everything_bundled_and_can_be_spoken():
     Path("mine.txt").write_text("Да.\n---\n")
     with pytest.raises(MelbookError, match=r"mine\.txt, line 2"):
         written_sentences(letters, "mine.txt")
+
+
+def test_spliced_sentences_are_new_and_cut_no_word_or_mark():
+    assert spliced_sentences(["今天很好", "我们吃饭"]) == ["今天吃饭", "我们很好"]
+    assert spliced_sentences(["ดีดี", "มีมี"]) == ["ดีมี", "มีดี"]
+    assert not spliced_sentences(["Yes.", "No."]) + spliced_sentences(["A cat sat.", "A cat sat.", "[[ a b ]] c"])

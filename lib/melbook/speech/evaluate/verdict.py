@@ -87,7 +87,7 @@ def plain_verdict(
     elif cut_short:
         remarks.append("It has trained too little to be the speaker's own, so give it more minutes or steps.")
     elif is_rough and (recordings_opinion_score or 5) < _NATURAL:
-        remarks.append("The recordings are rough too, and a voice copies their noise and echo.")
+        remarks.append("The recordings are rough too, and ones with less noise and echo should make it better.")
     elif minutes < (_AMPLE_MINUTES if is_unclear else _ENOUGH_MINUTES):
         remarks.append(f"It learned from {minutes:.1f} minutes of speech, and more should make it better.")
     elif is_unclear or is_rough:
