@@ -146,7 +146,7 @@ def test_two_microphones_copies_count_once(sound, others):
     manifest = read_manifest(make({sound.format(*take): "" for take in takes} | others))
     kept = {sound.format(take, mic): (TEXTS[take],) for take, mic in [(0, 1), (1, 2), (2, 1)]}
     assert {path: texts for path, texts in said(manifest).items() if texts} == kept
-    assert len(manifest.notes) == 1 and "2 files are another microphone's" in manifest.notes[0]
+    assert len(manifest.notes) == 1 and "2 files in which another microphone" in manifest.notes[0]
 
 
 def test_a_run_of_version_1_keeps_the_clips_that_it_had():

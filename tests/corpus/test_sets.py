@@ -28,7 +28,7 @@ def test_the_three_sets_share_nothing_and_the_test_is_that_of_split(small_corpus
 def test_a_published_split_is_followed_by_names_or_by_manifests(small_corpus):
     Path("val.txt").write_bytes(b"\xef\xbb\xbfdemo_0001\r\ndemo_0002.opus \r\n\r\n")
     write_manifest("test.jsonl", records(small_corpus, 2, 3))
-    with pytest.warns(MelbookWarning, match="2 recordings of (validation|test) are in the corpus too"):
+    with pytest.warns(MelbookWarning, match="shares 2 recordings with (validation|test)"):
         sets = split_sets(small_corpus, validation="val.txt", test="test.jsonl")
     assert (ids(sets.validation), ids(sets.test)) == ({"demo_0001", "demo_0002"}, {"demo_0003", "demo_0004"})
     assert len(sets.train) == 8 and not ids(sets.train) & (ids(sets.validation) | ids(sets.test))

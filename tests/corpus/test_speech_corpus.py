@@ -123,7 +123,7 @@ def test_a_stale_list_repeats_and_a_blank_speaker_are_told():
     for name in "abc":
         add(f"{name}.wav", tone())
     Path("metadata.csv").write_text("path,text,speaker\na.wav,One.,Ann\na.wav,Two.,Ann\nb.wav,Three.,\n")
-    with pytest.warns(MelbookWarning, match="leaves out 1 files: c.wav"):
+    with pytest.warns(MelbookWarning, match="leaves out 1 file: c.wav"):
         summary = prepare_corpus(".").summary()
     assert "used each time: a." in summary and "taken for one more: b.wav" in summary
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from melbook.corpus.records import Reader, Row
-from melbook.errors import MelbookError, first_few
+from melbook.errors import MelbookError, counted, first_few
 
 
 def keyed_lines(path: Path, read: Reader) -> dict[str, tuple[int, str]]:
@@ -24,8 +24,8 @@ def read_kaldi(folder: Path, read: Reader, notes: list[str]) -> Iterator[Row]:
     )
     if piped := [key for key, (_, value) in recordings.items() if value.endswith("|")]:
         notes.append(
-            f"{folder / 'wav.scp'}: {len(piped)} recordings are piped commands, which are never run "
-            f"({first_few(piped, 3)}). Their records have no path; the command is in extras."
+            f"{folder / 'wav.scp'} has {counted(len(piped), 'piped command')} ({first_few(piped, 3)}). Such a command "
+            "is never run: its record has no path, and the command is in extras."
         )
     if unused := [key for key in texts if key not in (segments or recordings)]:
         notes.append(f"{folder / 'text'}: there is no recording for {first_few(unused)}.")

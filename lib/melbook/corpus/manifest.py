@@ -19,7 +19,7 @@ from melbook.corpus.media_paths import locate
 from melbook.corpus.pairing import one_of_each_format, one_of_each_take
 from melbook.corpus.records import Manifest, ManifestSource, MediaType, Reader, Record, Row
 from melbook.corpus.tables import TABLE_LAYOUTS, read_table
-from melbook.errors import MelbookError, check_choice, first_few, missing, warn
+from melbook.errors import MelbookError, check_choice, counted, first_few, missing, warn
 from melbook.files.reading import check_encoding, read_noted_text
 from melbook.files.writing import PathLike, to_json_value, write_text
 from melbook.media.kinds import kind_of
@@ -100,8 +100,8 @@ def _read_one(
         notes.append(f"columns was not used for {path}, whose layout is {layout}.")
     if source.layout not in ("auto", layout) and not (source.columns and has_columns):
         raise MelbookError(f"layout is {source.layout}, but {path} is laid out as {layout}. Set layout to auto.")
-    counted = tqdm(rows, desc=path.name, unit=" rows", delay=2, disable=not progress)
-    records = [to_record(place, row, source) for place, row in counted]
+    with_bar = tqdm(rows, desc=path.name, unit=" rows", delay=2, disable=not progress)
+    records = [to_record(place, row, source) for place, row in with_bar]
     for first, *more in assumed.values():  # one note serves for a folder of thousands
         notes.append(first + (f" {len(more)} more files were read in that way." if more else ""))
     if not records:
@@ -111,7 +111,8 @@ def _read_one(
         notes.append(f"{path} gives no texts. If one of {first_few(records[0].extras)} holds them, name it `text`.")
     locate(records, source, path if path.is_dir() else path.parent, notes)
     if given.is_dir() and path.is_file() and (unlisted := _unlisted(records, given)):
-        notes.append(f"{path} was read, and it leaves out {len(unlisted)} files: {first_few(sorted(unlisted))}.")
+        files = f"{counted(len(unlisted), 'file')}: {first_few(sorted(unlisted))}"
+        notes.append(f"{path} was read, and it leaves out {files}.")
     if revision > 2 and layout in FOLDER_LAYOUTS:
         records = one_of_each_format(records, path, notes)
     if revision > 1:
@@ -201,4 +202,5 @@ def write_manifest(path: PathLike, records: Iterable[Record]) -> None:
         lines.append(json.dumps(hidden, ensure_ascii=False))
     write_text(path, "\n".join(lines) + "\n")
     if secret_rows:
-        warn(f"{path} has *** for the password or token in {secret_rows} row(s). Put those back to fetch the files.")
+        rows = counted(secret_rows, "row")
+        warn(f"{path} has *** for the password or token in {rows}. Put those back to fetch the files.")

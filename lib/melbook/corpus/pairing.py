@@ -9,7 +9,7 @@ from pathlib import Path
 
 from melbook.corpus.media_paths import name_key
 from melbook.corpus.records import Record
-from melbook.errors import first_few
+from melbook.errors import counted, first_few
 
 _MICROPHONE = re.compile(r"[ _.-]mic[ _-]?\d(?=[./_-]|$)|(?<=/)mic[ _-]?\d(?=[/_-])", re.I)
 
@@ -100,7 +100,7 @@ def one_of_each_take(records: list[Record], name: object, notes: list[str]) -> l
         (copies if key and first.setdefault(key, record).paths != record.paths else kept).append(record)
     if copies:
         notes.append(
-            f"{name}: {len(copies)} files are another microphone's copies of a take, and were left out: "
+            f"{name}: left out {counted(len(copies), 'file')} in which another microphone has the same take: "
             f"{first_few((each.id for each in copies), 3)}."
         )
     return kept

@@ -101,7 +101,8 @@ def _without(train: SpeechCorpus, other: SpeechCorpus, name: str) -> SpeechCorpu
     if not kept:
         raise MelbookError(f"{name} has every clip of the corpus, which leaves none to train on. Give a shorter list.")
     if len(kept) < len(train):
-        warn(f"{len(train) - len(kept)} recordings of {name} are in the corpus too, and are kept out of training.")
+        shared = counted(len(train) - len(kept), "recording")
+        warn(f"The corpus shares {shared} with {name}. What they share is kept out of training.")
     return train.subset(kept)
 
 
@@ -149,8 +150,8 @@ def split_sets(
     if checking is not None:
         if both := {clip.identity for clip in checking.clips} & {clip.identity for clip in testing.clips}:
             raise MelbookError(
-                f"validation and test share {len(both)} recordings, so the test would help to choose a checkpoint. "
-                "Take them out of one list, or leave validation out."
+                f"validation and test share {counted(len(both), 'recording')}, so the test would help to choose a "
+                "checkpoint. Take them out of one list, or leave validation out."
             )
         leaked += [
             *_leaks(train, checking, "training and validation"),

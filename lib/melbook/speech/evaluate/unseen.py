@@ -20,7 +20,7 @@ from melbook.text.tokenizer import Tokenizer
 
 SPLICED = (
     "melbook has no test sentences in this language, so each of these joins halves of two that the voice learned from. "
-    "New words may come out worse: to test those, set sentences to a file."
+    "New words may come out worse: to test those, give a file of sentences."
 )
 
 
