@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 OWN_COLUMNS = ("run", "notebook", "status", "started", "seconds", "device", "folder")
 _RANKED_BY = ("wer_voice", "mcd_voice", "mos_voice", "validation_loss")
-_BESIDE = ("wer_voice", "cer_voice", "mos_voice", "similarity_voice", "mcd_voice", "f0_rmse_cents_voice")
+_BESIDE = ("wer_voice", "mos_voice", "similarity_voice", "mcd_voice")
 _DEFINE_THE_LOSS = ("notebook", "model", "mel", "sample_rate", "text_mode")
 
 

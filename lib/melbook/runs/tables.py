@@ -74,7 +74,7 @@ def tabular(blocks: Sequence[Sequence[Sequence[str]]], note: str, *, compact: bo
     body = "\n\\midrule\n".join("\n".join(" & ".join(row) + r" \\" for row in block) for block in blocks)
     lines = [
         _RULES + "%",
-        r"{\centering" + (r"\footnotesize\setlength{\tabcolsep}{2.5pt}" if compact else ""),
+        r"\smallskip{\centering" + (r"\footnotesize\setlength{\tabcolsep}{2.5pt}" if compact else ""),
         rf"\begin{{tabular}}{{l{'c' * (len(blocks[0][0]) - 1)}}}",
         *(r"\toprule", body, r"\bottomrule"),
         r"\end{tabular}\par}",
