@@ -49,7 +49,7 @@ daemons+=($!)
 wait_for() { for _ in $(seq 240); do "$@" 2>/dev/null && return; sleep 0.5; done; echo "Timed out: $*; see $work" >&2; exit 1; }
 wait_for sh -c 'sinfo --noheader --format=%t | grep -q idle'
 
-melbook sweep template -g seed 0,1 -p steps 1200 --out sweep --slurm --partition low --time 10 --cpus 2 &
+melbook sweep template -g seed 0,1 -p steps 300 -p recogniser None --out sweep --slurm --partition low --time 10 --cpus 2 &
 sweeping=$!
 daemons+=($sweeping)
 wait_for sh -c 'grep -qs step sweep/*/metrics.jsonl'

@@ -42,10 +42,12 @@ class Settings(DurationOptions):
 
 
 class Same(DurationModel):
-    pass
+    name = "same"
 
 
 class Mine(DurationModel):
+    name = "mine"
+
     def __init__(self, spec, options: Settings):
         super().__init__(spec, options)
         self.gain = torch.nn.Linear(1, 1)

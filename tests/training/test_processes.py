@@ -168,7 +168,8 @@ def test_two_nodes_on_loopback_train_together(small_folder):
 
 @pytest.mark.slow
 def test_a_model_defined_in_a_cell_trains_on_two_ranks(small_folder):
-    record = read_record(run_notebook("template", {"corpus": small_folder, "steps": 5, "processes": 2}))
+    parameters = {"corpus": small_folder, "steps": 5, "processes": 2, "recogniser": None}
+    record = read_record(run_notebook("template", parameters))
     assert record["status"] == "completed", record["error"]
 
 

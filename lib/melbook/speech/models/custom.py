@@ -13,7 +13,7 @@ from torch import nn
 from melbook.checkpoint.values import encode
 from melbook.errors import MelbookError, check_fields, first_few, warn
 from melbook.speech.models.base import SpeechModel, VoiceSpec
-from melbook.speech.models.presets import MODELS, make_options, model_classes, options_class
+from melbook.speech.models.presets import MODELS, built_in_parent, make_options, model_classes, options_class
 
 
 def layers_of(model: nn.Module) -> dict[str, str]:
@@ -74,9 +74,9 @@ def new_custom(
     model_class: type[SpeechModel], spec: VoiceSpec, inherited: Mapping[str, Any], given: Mapping[str, Any]
 ) -> SpeechModel:
     """A model with the `given` options. If its options extend a built-in model's, the rest are `inherited`."""
-    name, kind = model_class.__name__, options_class(model_class)
+    name, kind, family = model_class.__name__, options_class(model_class), built_in_parent(model_class)
     if not _takes_options(model_class):
-        if given or model_class.name in MODELS:  # it would not get its parent's preset, and so be another size
+        if given or family:  # it would not get its parent's preset, and so be another size
             raise MelbookError(f"{name} must take options: write `def __init__(self, spec, options)`, and use them.")
         return model_class(spec)
     if kind is None:
@@ -84,10 +84,10 @@ def new_custom(
         return model_class(spec, options=_Options(dict(given))) if is_needed else model_class(spec)
     check_fields(name, kind, given)
     values = dict(given)
-    if model_class.name in MODELS and issubclass(kind, parent := model_classes(model_class.name)[1]):
+    if family and issubclass(kind, parent := model_classes(family)[1]):
         declared = {key for each in kind.__mro__[: kind.__mro__.index(parent)] for key in inspect.get_annotations(each)}
         values = {key: value for key, value in inherited.items() if key not in declared} | values
-        make_options(model_class.name, {key: value for key, value in values.items() if key not in declared})
+        make_options(family, {key: value for key, value in values.items() if key not in declared})
     for field in fields(kind):
         if field.name not in values and field.default is field.default_factory is MISSING:
             raise MelbookError(f"The option {field.name} of {name} has no default. Give it one, or set it in options.")

@@ -50,6 +50,12 @@ def model_classes(name: str) -> tuple[type[SpeechModel], type]:
     return model, options
 
 
+def built_in_parent(model_class: type[SpeechModel]) -> str | None:
+    """The name in `MODELS` of this class or of one that it extends, whatever it calls itself."""
+    ancestors = {each.__name__ for each in model_class.__mro__ if each.__module__.startswith("melbook.")}
+    return next((name for name, (known, _) in MODELS.items() if known in ancestors), None)
+
+
 def options_class(model_class: Any) -> type | None:
     """The dataclass that the parameter `options` names by its annotation or default, here or in a parent class."""
     for each in getattr(model_class, "__mro__", [model_class]):

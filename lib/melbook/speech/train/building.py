@@ -13,7 +13,7 @@ from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import SpeechModel, VoiceSpec
 from melbook.speech.models.custom import new_custom
 from melbook.speech.models.duration import DurationModel
-from melbook.speech.models.presets import MODELS, make_options, model_classes, preset_values
+from melbook.speech.models.presets import MODELS, built_in_parent, make_options, model_classes, preset_values
 from melbook.speech.train.bases import Base, load_base
 from melbook.speech.train.fine_tuning import fine_tuning_options, set_up_fine_tuning
 from melbook.speech.train.transfer import transfer
@@ -146,7 +146,7 @@ def _from_base(
     old, corpus = base.model, suited_to_base(corpus, base)
     speakers, rows = _speakers_from(base, corpus, keep_speakers)
     known = {key: value for key, value in options.items() if not is_own or hasattr(old.options, key)}
-    chosen = _options_from(base, kind.name, fine_tuning_options(old, corpus) | known)
+    chosen = _options_from(base, old.name if is_own else kind.name, fine_tuning_options(old, corpus) | known)
     model = type(old)(VoiceSpec(corpus.tokenizer, corpus.settings, speakers, old.spec.pitch), chosen)
     transfer(old, model, rows)
     if is_own:
@@ -197,9 +197,10 @@ def build_model(
             raise MelbookError("A model that starts from a base is built for a corpus. Pass one from prepare_corpus.")
         return _from_base(load_base(base), kind, corpus, keep_speakers, options)
     spec = corpus if isinstance(corpus, VoiceSpec) else VoiceSpec.of(corpus)
-    if kind.name not in MODELS and preset != "small":
-        raise MelbookError(f"preset is {preset}, but {kind.__name__} has no presets. Leave it out, and set options.")
-    values = preset_values(kind.name, preset, options, spec.pitch) if kind.name in MODELS else {}
+    family = built_in_parent(kind)
+    if not family and preset != "small":
+        raise MelbookError(f"preset is {preset}, but {kind.__name__} has no presets. Leave it out.")
+    values = preset_values(family, preset, options, spec.pitch) if family else {}
     if _is_built_in(kind):
         model = kind(spec, make_options(kind.name, values | options))
     else:
