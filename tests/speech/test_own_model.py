@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import cli, same_weights, tiny_model, write_notebook
+from helpers import ROOT, cli, same_weights, tiny_model, write_notebook
 from melbook import MelbookError, MelbookWarning, train_voice
 from melbook.files.code import Code
 from melbook.runs import Run, read_record, repeat_run, resume_run, run_notebook, sweep
@@ -20,6 +20,7 @@ from melbook.runs.parameters import check_parameters
 from melbook.runs.record import create_run, update_record
 from melbook.runs.sweeping import is_outdated, plan_sweep
 from melbook.speech import Voice, VoiceSpec, build_model, find_model, load_voice
+from melbook.text import Tokenizer
 
 MINE = """
 from __future__ import annotations
@@ -250,3 +251,12 @@ def test_the_runner_resumes_repeats_and_sweeps_with_the_right_code():
     sweep("n.ipynb", {"model": ["mine.py:Mine"]}, out="s")
     folders = [resume_run("first"), repeat_run("first"), repeat_run("first", {"model": "mine.py:Mine"}), swept]
     assert status == "failed" and [read_record(each)["metrics"]["width"] for each in folders] == [1, 1, 2, 2]
+
+
+@pytest.mark.slow
+def test_the_manuals_model_is_exported():
+    Path("mine.py").write_text((ROOT / "docs/your_own_model.md").read_text().split("```python")[1].split("```")[0])
+    spec = VoiceSpec(Tokenizer.for_texts(["Good morning, my friend."], "espeak", language="en-us"))
+    Voice(build_model("mine.py:Mine", spec, width=16)).save("v.safetensors")
+    assert cli("export", "v.safetensors", "--model", "mine.py:Mine", "--out", "a.onnx") == 0
+    assert Path("a.onnx").stat().st_size
