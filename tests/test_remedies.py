@@ -37,6 +37,8 @@ CALLS_THAT_REACH = {
     "files/reading.py": READERS + " cut_recording",
     "cutting/": "cut_recording find_clips",
     "recording/": "read_prompts order_prompts show_recorder",
+    "runs/comparing.py": "metrics_to_compare compare_groups",
+    "speech/evaluate/systems.py": "read_systems",
     "speech/evaluate/unseen.py": "unseen_clips",
     "speech/evaluate/verdict.py": "plain_verdict",
     "speech/listening/": "read_answers",

@@ -79,7 +79,7 @@ def load_verifier(name: PathLike = "bundled") -> Verifier:
         return window_vectors
     if name == "resemblyzer":
         if not ((package := importlib.util.find_spec("resemblyzer")) and package.origin):
-            raise MelbookError(f"verifier is resemblyzer, which needs `{pip_install('resemblyzer')} --no-deps`.")
+            raise MelbookError(f"verifier is resemblyzer, which needs `{pip_install('resemblyzer', '--no-deps')}`.")
         return _resemblyzer(Path(package.origin).with_name("pretrained.pt"))
     if (path := Path(name).expanduser()).is_file():
         return _resemblyzer(path)
