@@ -15,7 +15,12 @@ from melbook.speech import Voice, export_piper, load_base
 
 @pytest.mark.parametrize(
     ("name", "credited"),
-    [("vocoder", "Panayotov"), ("speaker_encoder", "Corentin Jemine"), ("demo_style", "scikit-image")],
+    [
+        ("next_base", "Carnegie Mellon"),
+        ("vocoder", "Panayotov"),
+        ("speaker_encoder", "Corentin Jemine"),
+        ("demo_style", "scikit-image"),
+    ],
 )
 def test_each_bundled_file_names_its_sources(name, credited):
     assert credited in read_checkpoint(ROOT / f"data/{name}.safetensors").metadata["credits"]

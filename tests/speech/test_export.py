@@ -31,7 +31,9 @@ FILES = ["mine.onnx", "mine.onnx.json", "tokens.txt"]
 def exports(tmp_path_factory):
     """Two voices, which share a folder."""
     folder = tmp_path_factory.mktemp("piper")
-    dutch = exportable_voice("nl", ("an", "bé"), "melbook24k", speaker_traits=True)
+    dutch = exportable_voice(
+        "nl", ("an", "bé"), "melbook24k", speaker_traits=True, speaker_styles=True, pitch_depth=1, languages=["nl"]
+    )
     dutch.model.traits.levels[1], dutch.model.traits.colours[1] = 0.5, torch.linspace(-1, 1, 92)
     voices = {"en-us": exportable_voice(), "nl": dutch}
     return {language: (voice, export_piper(voice, folder, name="Zoé’s own")) for language, voice in voices.items()}

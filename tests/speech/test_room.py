@@ -1,14 +1,18 @@
 """The room in the loss, against rooms that are made in the waveform."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from scipy import signal
 
 from helpers import random_batch, tiny_model, without_dropout
-from melbook.corpus import demo_corpus, read_manifest
+from melbook.corpus import demo_corpus, prepare_corpus, read_manifest
 from melbook.features import mel_spectrogram
-from melbook.speech.models.room import Room, in_room, measure_room
+from melbook.media import Audio, write_audio
+from melbook.speech import Room, SpeechBatches, Voice, build_model, in_room, load_base, measure_room
+from melbook.training import fit
 
 RATE = 16_000
 
@@ -62,6 +66,22 @@ def test_the_tail_of_a_click_is_geometric_and_keeps_its_power():
 def test_a_very_short_or_silent_clip_has_a_room(frames):
     for values in (torch.randn(frames, 80), torch.full((frames, 80), -11.5)):
         assert all(each.isfinite().all() for each in measure_room([values]))
+
+
+@pytest.mark.parametrize("is_spoiled", [False, True])
+def test_the_critic_does_not_learn_from_an_echo(sounds, is_spoiled):
+    records = []
+    for number, (sound, record) in enumerate(zip(sounds[:3], read_manifest(demo_corpus()), strict=False)):
+        write_audio(f"{number}.wav", Audio(np.float32(echoed(sound, 0.6, 1) / 4 if is_spoiled else sound), RATE))
+        records.append(replace(record, paths=(f"{number}.wav",)))
+    corpus = prepare_corpus(records)
+    base = tiny_model("duration", corpus, speaker_traits=True, speaker_styles=True)
+    base.critic.updates += 50
+    start = load_base(Voice(base, contrast=1.1).save("base.safetensors"))
+    model = build_model("duration", corpus, base=start)
+    assert start.voice_of(model).contrast == (1.3 if is_spoiled else 1.1)
+    assert "realism" in fit(model, SpeechBatches(corpus, model), steps=2).history[-1]
+    assert torch.equal(model.critic.layers[0].weight.cpu(), base.critic.layers[0].weight) == is_spoiled
 
 
 def test_what_the_noise_hides_is_not_learned_and_the_noise_is_not_spoken():

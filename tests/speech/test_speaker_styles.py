@@ -13,6 +13,7 @@ from melbook.features.pitch import to_units
 from melbook.media import Audio, write_audio
 from melbook.speech import SpeechBatches, Voice, VoiceSpec, build_model, load_voice
 from melbook.speech.models.speaker_traits import CLEAN
+from melbook.speech.train.transfer import transfer
 from melbook.training import fit
 
 STYLED = {"speaker_traits": True, "speaker_styles": True, "pitch_depth": 3, "languages": ["en", "nl"]}
@@ -68,6 +69,34 @@ def test_bands_that_a_recording_lacks_are_neither_learned_nor_spoken():
     is_taught = model.mel_head.bias.grad.view(-1, 80).abs().sum(dim=0) > 0
     assert is_taught.tolist() == (model.spec.mel.band_centres() <= 4000).tolist()
     assert (mel_of(model).std(dim=0) > 0).tolist() == is_taught.tolist()
+
+
+def test_a_grown_model_begins_by_speaking_as_the_old_one_did():
+    old = tiny_model("duration", VoiceSpec(speakers=("a", "b")), speaker_traits=True)
+    old.traits.vectors.weight.data.zero_()
+    new = tiny_model("duration", old.spec, **STYLED, decoder_depth=3, encoder_depth=2, seed=1)
+    transfer(old, new, [None, None])
+    torch.testing.assert_close(mel_of(new, 1), mel_of(old, 1))
+    sum(new.train()(random_batch()).values()).backward()
+    for name in ("decoder.blocks.2.mix", "pitch_predictor.blocks.2.mix", "traits.style_head", "endings"):
+        assert new.get_submodule(name).weight.grad.any()
+
+
+def test_a_mixture_of_speakers_lies_between_them():
+    old = styled_model(VoiceSpec(speakers=("a", "b", "c")))
+    old.traits.levels += torch.tensor([1.0, 2.0, 5.0])
+    new = styled_model(VoiceSpec(speakers=("mixed", "b")))
+    transfer(old, new, [[0, 2], 1])
+    assert new.traits.levels.tolist() == [3, 2]
+
+
+def test_each_speaker_can_read_a_language_of_their_own():
+    spec = VoiceSpec(speakers=("a", "b"), languages=("en-us", "de"))
+    voice = load_voice(Voice(tiny_model("duration", spec)).save("two.safetensors"))
+    english, german = (voice.speak("21", speaker=name, quiet=True).tokens for name in "ab")
+    assert english == tuple(voice.read("21")[0]) != german
+    assert [each.ids for each in german] == [each.ids for each in voice.for_speaker("b").read("21")[0]]
+    assert voice.for_speaker("b").model.spec.tokenizer.language == "de" != voice.model.spec.tokenizer.language
 
 
 def test_the_pitch_predictor_hears_a_question_from_the_first_word():

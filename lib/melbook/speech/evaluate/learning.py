@@ -68,7 +68,7 @@ def judge_learning(model: SpeechModel, unseen: SpeechCorpus, *, limit: int = 64)
         outline = _outline(result.mel.values)
         # With a diagonal step counted twice, every path has the same weight.
         distances = [warping_costs(torch.cdist(outline, real[other]).numpy(), 2.0)[-1, -1] for other in line_up[:size]]
-        matched += distances[0] < min(distances[1:], default=-1)
+        matched += bool(distances[0] < min(distances[1:], default=-1))
     count, chance = len(clips), 1 / size
     if _chance_of_at_least(count, count, chance) > _NEEDED_CERTAINTY:
         return Verdict(None, matched, count, chance)

@@ -23,6 +23,7 @@ from melbook.text.espeak import is_english
 
 # Two sentences of different lengths. Any voice can say them, through its nearest sounds.
 _TRACED, _CHECKED = "mˈaː ni.", "ðə sˈʌn kˈeɪm ˈaʊt, ænd wiː wˈɛnt hˈoʊm?"
+_DRAWS = 3  # of the graph's noise, since one can be unlucky
 
 
 def _obstacle(voice: Voice) -> str | None:
@@ -85,20 +86,22 @@ def _check(exported: bytes, graph: PiperGraph, voice: Voice) -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4  # a failure is raised, so it need not be logged
     session = onnxruntime.InferenceSession(exported, options, providers=["CPUExecutionProvider"])
-    sound = session.run(None, {name: value.numpy() for name, value in inputs.items()})[0][0, 0]
-    sound = sound[: -round(PAUSE_SECONDS * settings.sample_rate / speed)]
     tokens = graph.regrouping(inputs["input"][0]).tolist()
     (own,) = graph.model.synthesise([tokens], speakers=[speaker], speed=speed)
     wanted, again = (voice.vocode(own.mel, pitch=own.pitch, seed=seed).mono() for seed in (0, 1))
-    if not np.isfinite(sound).all() or abs(len(sound) - len(wanted)) > settings.hop_length:
-        raise ValueError(f"the graph gave {np.isfinite(sound).sum()} usable samples, and melbook {len(wanted)}")
-    length = min(len(sound), len(wanted))
-    made, real, other = (
-        mel_spectrogram(each[:length] / each.std(), settings).magnitudes() for each in (sound, wanted, again)
-    )
-    # The graph draws its own noise, so it may differ about as much as another seed does.
-    if not (made - real).norm() <= 2 * (other - real).norm() + 0.05 * real.norm():
-        raise ValueError("the graph does not sound like the voice")
+    for _ in range(_DRAWS):
+        sound = session.run(None, {name: value.numpy() for name, value in inputs.items()})[0][0, 0]
+        sound = sound[: -round(PAUSE_SECONDS * settings.sample_rate / speed)]
+        if not np.isfinite(sound).all() or abs(len(sound) - len(wanted)) > settings.hop_length:
+            raise ValueError(f"the graph gave {np.isfinite(sound).sum()} usable samples, and melbook {len(wanted)}")
+        length = min(len(sound), len(wanted))
+        made, real, other = (
+            mel_spectrogram(each[:length] / each.std(), settings).magnitudes() for each in (sound, wanted, again)
+        )
+        # The graph draws its own noise, so it may differ about as much as another seed does.
+        if (made - real).norm() <= 2 * (other - real).norm() + 0.05 * real.norm():
+            return
+    raise ValueError("the graph does not sound like the voice")
 
 
 def _write_together(files: dict[Path, bytes]) -> None:

@@ -32,6 +32,8 @@ class Critic(HostBuffers):
     updates: Tensor
     starts_at_once = False
     """True beside a model from a base, which has already found the sounds."""
+    is_held = False
+    """True where a room makes the recordings no model of speech. It then learns no more, and judges the clean mel."""
 
     def __init__(self, weight: float, lifetime: int = 0) -> None:
         super().__init__()
@@ -100,7 +102,7 @@ def _is_inner_matrix(name: str, value: Tensor) -> bool:
 
 
 def objectives_with_critic(model: Trainable, critic: Critic) -> list[Objective]:
-    """The model's turn, in which Muon trains its inner matrices, and then the critic's, unless its weight is 0."""
+    """The model's turn, in which Muon trains its inner matrices, and then the critic's, if it is to learn."""
     critics = {id(value) for value in critic.parameters()}
     groups = [[value for value in group if id(value) not in critics] for group in model.parameter_groups()]
     named = ((name, value) for name, value in model.named_parameters() if id(value) not in critics)
@@ -115,4 +117,4 @@ def objectives_with_critic(model: Trainable, critic: Critic) -> list[Objective]:
         first_step=0 if critic.starts_at_once else _FIRST_STEP,
         losses=critic.own_losses,
     )
-    return [own, rival] if critic.weight else [own]
+    return [own, rival] if critic.weight and not critic.is_held else [own]

@@ -240,17 +240,22 @@ class DurationModel(SpeechModel[DurationOptions]):
         if has_own_losses(self.swapped, "decoder"):
             target = zero_padding(batch.mels - self.mel_mean, mask)
             return own_losses(self.swapped, "decoder", decoded.frames, mask, self.ripples[candidates], target)
-        predicted, floor = self._mels(decoded, candidates), None
+        predicted = clean = self._mels(decoded, candidates)
+        floor = None
         if isinstance(self.traits, SpeakerStyles):
             room, colours = self.traits.rooms(batch.speakers), self.traits.colours[batch.speakers, None]
             predicted, floor = in_room(predicted + colours, room) - colours, room.noise[:, None] - colours
             predicted = torch.where(self.traits.recorded_bands(batch.speakers), predicted, batch.mels)
         error = zero_padding(predicted - batch.mels, mask)
-        return {
+        losses = {
             "mel": masked_mean(error.abs(), mask),
             "detail": self.options.detail_weight * masked_mean(error.diff(dim=1).abs(), mask[:, 1:]),
-            **(self.critic.model_losses(predicted, batch, self.mel_mean, floor) if self.spec.pitch else {}),
         }
+        if not self.spec.pitch:
+            return losses
+        if self.critic.is_held:
+            predicted, floor = clean, None
+        return losses | self.critic.model_losses(predicted, batch, self.mel_mean, floor)
 
     def _duration_losses(self, text: Encoded, log_durations: Tensor, durations: Tensor) -> dict[str, Tensor]:
         if isinstance(self.traits, SpeakerStyles):

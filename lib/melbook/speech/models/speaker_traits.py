@@ -24,6 +24,7 @@ _CLIPS_MEASURED = 100
 _OUTLINE_BANDS, _OUTLINE_POINTS = 72, 12  # up to 6 kHz, which every sample rate and nearly every recording has
 _PROFILE_WIDTH, _STYLE_WIDTH = _OUTLINE_POINTS + 2, 64
 _FORGETTING = 0.3
+_NOISY = 3.0
 CLEAN = 4.0
 """How far a good recording's speech stands above its noise, in nepers. More is mostly the work of a noise gate."""
 
@@ -98,6 +99,8 @@ class SpeakerStyles(SpeakerTraits):
     tongues: Tensor
     """One-hot over `languages`, by the clips' column `language` or else the corpus's. Zeros for any other language."""
     centres: Tensor
+    withholds = True
+    """Whether training hides some speakers' vectors and languages, so that zeros come to stand for new ones."""
 
     def __init__(self, speakers: int, mel: MelSettings, width: int, layers: int, languages: tuple[str, ...]) -> None:
         super().__init__(speakers, mel.n_mels, width, _STYLED_VECTOR_WIDTH)
@@ -117,8 +120,7 @@ class SpeakerStyles(SpeakerTraits):
             nn.init.zeros_(table)
 
     def _sometimes(self, rows: Tensor) -> Tensor:
-        """Training withholds some rows, so that zeros come to stand for a speaker or a language that is new."""
-        return rows * (torch.rand_like(rows[:, :1]) > _FORGETTING) if self.training else rows
+        return rows * (torch.rand_like(rows[:, :1]) > _FORGETTING) if self.training and self.withholds else rows
 
     def _described(self, speakers: Tensor) -> Tensor:
         return torch.cat([self._sometimes(self.vectors(speakers)), self.levels[speakers, None]], dim=1)
@@ -134,7 +136,7 @@ class SpeakerStyles(SpeakerTraits):
         known = [
             self._described(speakers),
             self.profiles[speakers],
-            faults * as_recorded,
+            faults * float(as_recorded),
             source,
             self._sometimes(self.tongues[speakers]),
         ]
@@ -143,6 +145,11 @@ class SpeakerStyles(SpeakerTraits):
 
     def rooms(self, speakers: Tensor) -> Room:
         return Room(self.noises[speakers], self.echoes[speakers])
+
+    @property
+    def in_poor_rooms(self) -> bool:
+        """Whether every speaker's recordings have an echo, or much noise."""
+        return bool(((self.echoes[:, 0] > 0) | (self.clarities < _NOISY)).all())
 
     def recorded_bands(self, speakers: Tensor) -> Tensor:
         """`(batch, 1, n_mels)`: False where a recording has nothing, and so says nothing of the voice."""

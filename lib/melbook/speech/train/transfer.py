@@ -54,7 +54,7 @@ def _with_new_speakers(weights: Weights, new: SpeechModel, rows: Rows) -> Weight
     for name, fresh in new.state_dict().items():
         if name in _PER_SPEAKER and (name in weights or name == "speakers.table.weight"):
             table = weights.get(name, torch.zeros_like(fresh[:1]))  # a lone speaker has no vector
-            newcomer = table.mean(dim=0) * (not has_styles)
+            newcomer = fresh[0] if has_styles and name == "traits.vectors.weight" else table.mean(dim=0)
             places = (None if row is None else torch.tensor(row).view(-1) for row in rows)
             changed[name] = torch.stack([newcomer if each is None else table[each].mean(dim=0) for each in places])
     vectors = weights.get("speakers.table.weight")
@@ -80,11 +80,25 @@ def _with_new_bands(weights: Weights, old: MelSettings, new: MelSettings) -> Wei
     return weights | changed
 
 
+def _with_new_layers(weights: Weights, new: SpeechModel) -> Weights:
+    """What a larger duration model adds starts by doing nothing, so it speaks as the old one did."""
+    fresh = {name: value.clone() for name, value in new.state_dict().items()}
+    for name, value in fresh.items():
+        if name == "traits.projection.weight" and name in weights and weights[name].shape != value.shape:
+            value[:, :-1].normal_(std=0.03)  # for wider speaker vectors, which start at zero
+            value[:, -1] = weights[name][:, -1]
+        elif (old := weights.get(name, weights.get(name.replace("pitch_predictor.", "prosody.")))) is not None:
+            fresh[name] = old
+        elif ".mix." in name or name == "endings.weight":
+            value.zero_()
+    return fresh
+
+
 def transfer(old: SpeechModel, new: SpeechModel, speaker_rows: Rows) -> None:
-    """Fill `new` from `old`, which has the same layers, and the first of `new`'s symbols."""
+    """Fill `new` from `old`, which has the same layers or fewer, and the first of `new`'s symbols."""
     weights = _with_new_speakers(_with_new_symbols(old.state_dict(), old, new), new, speaker_rows)
     if old.spec.mel != new.spec.mel:
         weights = _with_new_bands(weights, old.spec.mel, new.spec.mel)
         if "traits.colours" not in weights:  # this aligner hears every band, so it learns afresh
             weights |= {name: value for name, value in new.state_dict().items() if name.startswith("aligner.")}
-    new.load_state_dict(weights)
+    new.load_state_dict(_with_new_layers(weights, new))
