@@ -13,10 +13,10 @@ from helpers import SHARED
 from melbook import MelbookError
 from melbook.audit import audit_corpus
 from melbook.audit.review import Review, doubtful_clips
-from melbook.audit.speakers import choose, likeness, tell_apart
 from melbook.corpus import read_manifest
 from melbook.corpus.corrections import save_correction
 from melbook.media import Audio, read_audio, write_audio
+from melbook.speech.evaluate.diarisation import choose, likeness, tell_apart
 
 PEOPLE = torch.eye(48)
 

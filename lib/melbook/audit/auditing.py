@@ -17,7 +17,6 @@ from melbook.audit.duplicates import earlier_twins, told_apart
 from melbook.audit.findings import MUSIC, OTHER_SPEAKER, Audit, Finding
 from melbook.audit.measuring import Measured, measure
 from melbook.audit.music import have_music
-from melbook.audit.speakers import FEWEST_CLIPS, FEWEST_SECONDS, Speaker, choose, describe, tell_apart
 from melbook.corpus.clips import cancelling_note
 from melbook.corpus.corrections import Correction, corrected, corrections_of
 from melbook.corpus.manifest import as_records
@@ -25,6 +24,7 @@ from melbook.corpus.records import Record
 from melbook.corpus.speech_corpus import SpeechCorpus, prepare_corpus
 from melbook.errors import MelbookError, counted, first_few
 from melbook.files.writing import PathLike
+from melbook.speech.evaluate.diarisation import FEWEST_CLIPS, FEWEST_SECONDS, Speaker, choose, describe, tell_apart
 from melbook.speech.evaluate.speaker_encoder import window_vectors
 from melbook.speech.voice import load_voice
 from melbook.speech.voice_file import BUNDLED

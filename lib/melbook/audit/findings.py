@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from melbook.audit.speakers import Speaker
 from melbook.corpus.manifest import write_manifest
 from melbook.corpus.records import Manifest, Record
 from melbook.errors import MelbookError, counted, first_few
@@ -14,6 +13,7 @@ from melbook.files.spreadsheets import write_csv
 from melbook.files.writing import PathLike, protect_inputs
 from melbook.media.audio import Audio, write_audio
 from melbook.media.audio_stream import mixed_down
+from melbook.speech.evaluate.diarisation import Speaker
 
 OTHER_SPEAKER, MUSIC = "other speaker", "music"
 _MOST_SAMPLES = 5

@@ -45,6 +45,8 @@ class Phrase:
     """What the doubt is about."""
     follows: bool = True
     """Whether its text goes on from that of the phrase before."""
+    speaker: int = 0
+    """Tells the people in one recording apart."""
 
     @property
     def heard(self) -> str:
@@ -136,7 +138,7 @@ def clip_span(phrases: Sequence[Phrase]) -> Span:
 
 def _joins(before: Phrase, after: Phrase) -> bool:
     is_near = before.file == after.file and after.start - before.end <= _LONGEST_PAUSE
-    return is_near and after.follows and not before.fault
+    return is_near and after.follows and before.speaker == after.speaker and not before.fault
 
 
 def _ending(phrase: Phrase) -> float:

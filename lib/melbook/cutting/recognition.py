@@ -5,6 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
@@ -12,11 +13,14 @@ import numpy as np
 import xxhash
 from tqdm import tqdm  # not tqdm.auto, whose widget `melbook run` cannot pass on to the terminal
 
-from melbook.cutting.activity import Activity, Span, find_activity
+from melbook.cutting.activity import RATE, Activity, Span, find_activity
 from melbook.cutting.phrases import SENTENCE_END, Phrase, find_phrases
 from melbook.files.places import cache_folder
 from melbook.files.writing import explaining_full_disk, write_bytes
+from melbook.media.audio import Audio
+from melbook.speech.evaluate.diarisation import FEWEST_CLIPS, tell_apart
 from melbook.speech.evaluate.recogniser import Recogniser, Word
+from melbook.speech.evaluate.speaker_encoder import window_vectors
 
 _BAR = "{desc}: {percentage:3.0f}% |{bar:20}| {elapsed} so far, {remaining} to go"
 _HALT = 0.3  # seconds
@@ -66,6 +70,18 @@ def _suspects(phrases: list[Phrase]) -> Iterator[tuple[list[Phrase], str]]:
         opens_sentence = bool(SENTENCE_END.search(phrase.heard)) if phrase.words else opens_sentence
 
 
+def _with_speakers(phrases: list[Phrase], activity: Activity) -> list[Phrase]:
+    """So that a clip ends where the speaker changes. The audit chooses whose clips to use."""
+    spoken = [place for place, phrase in enumerate(phrases) if phrase.words and not phrase.fault]
+    if len(spoken) < FEWEST_CLIPS:
+        return phrases
+    vectors = window_vectors(Audio(activity.samples(_around([phrases[place]])).copy(), RATE) for place in spoken)
+    speakers, shared = tell_apart(dict(zip(spoken, vectors, strict=True)))
+    numbers = {place: number for number, speaker in enumerate(speakers) for place in speaker.clips}
+    numbers |= dict.fromkeys(shared, len(speakers))
+    return [replace(phrase, speaker=numbers.get(place, 0)) for place, phrase in enumerate(phrases)]
+
+
 class Transcriber:
     """Turns recordings into phrases. `languages` counts the windows that Whisper took to be in each language."""
 
@@ -102,4 +118,4 @@ class Transcriber:
             phrases = find_phrases(file, words, activity, self.language)
             if is_whisper:
                 phrases = find_phrases(file, self._heard_again(phrases, activity), activity, self.language)
-            return phrases, activity.seconds
+            return _with_speakers(phrases, activity), activity.seconds

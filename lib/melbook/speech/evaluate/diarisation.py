@@ -1,4 +1,4 @@
-"""Who speaks in each clip of a corpus that does not say."""
+"""Who speaks in each of some clips or phrases, where nothing says so."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
