@@ -20,6 +20,7 @@ from melbook.media import Audio, write_audio
 from melbook.speech import Readings, Voice, judge_systems, read_systems
 from melbook.speech.evaluate import evaluation, judgement
 from melbook.speech.evaluate.recogniser import plain_words, score_transcripts
+from melbook.speech.evaluate.scores import Scores
 from melbook.speech.evaluate.similarity import load_verifier, similarities
 from melbook.speech.evaluate.speaker_encoder import window_vectors
 
@@ -84,6 +85,17 @@ def test_clips_with_one_name_go_by_their_folders(records):
     write_audio("flat/1.wav", found.recordings[0])
     with pytest.raises(MelbookError, match=r"fits several clips: a/1.wav, b/1.wav"):
         read_systems(["flat"], test)
+    write_audio("half/b/1.wav", found.recordings[1])
+    with pytest.raises(MelbookError, match=r"no audio for 1 of the 1 test clips: a/1.wav"):
+        read_systems(["half"], test, limit=1)
+
+
+def test_a_system_gains_nothing_by_missing_the_hard_sentences():
+    errors = {"recordings": [], "partial": [5.3] * 17, "whole": [5.0] * 17 + [9.0] * 3}
+    scores = {name: Scores([], None, {n: {"mcd": x} for n, x in enumerate(each)}) for name, each in errors.items()}
+    readings = Readings([*map(str, range(20))], [""] * 20, [None] * 20, [], {"partial": [], "whole": []})
+    found = evaluation.Evaluation(readings, scores, {})
+    assert "†" not in str(found.table()) and "“partial” is the best" not in found.verdict
 
 
 def test_a_wrong_system_is_named_with_its_remedy(records):

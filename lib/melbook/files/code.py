@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-import importlib
+import importlib.util
 import re
 import sys
 from dataclasses import dataclass
@@ -27,6 +27,11 @@ def _imported_names(source: bytes, path: Path) -> set[str]:
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     return {name.partition(".")[0] for name in names} - {"melbook"}
+
+
+def _is_plain_folder(path: Path) -> bool:
+    """Python imports a folder with no `__init__.py` too, unless something else has that name."""
+    return path.is_dir() and not getattr(importlib.util.find_spec(path.name), "origin", None)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Code:
             if (within := path.relative_to(folder)) not in found:
                 found[within] = path.read_bytes()
                 for name in sorted(_imported_names(found[within], path)):
-                    is_package = (folder / name / "__init__.py").is_file()
+                    is_package = (folder / name / "__init__.py").is_file() or _is_plain_folder(folder / name)
                     waiting += sorted(folder.glob(f"{name}/**/*.py" if is_package else f"{name}.py"))
         return found
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 OWN_COLUMNS = ("run", "notebook", "status", "started", "seconds", "device", "folder")
 _RANKED_BY = ("wer_voice", "mcd_voice", "mos_voice", "validation_loss")
 _BESIDE = ("wer_voice", "mos_voice", "similarity_voice", "mcd_voice")
-_DEFINE_THE_LOSS = ("notebook", "model", "mel", "sample_rate", "text_mode")
+_DEFINE_THE_LOSS = ("notebook", "model", "base", "mel", "sample_rate", "text_mode")
 
 
 def _run_folders(top: Path) -> list[Path]:
@@ -147,7 +147,7 @@ def metrics_to_compare(runs: "pd.DataFrame", metric: str = "", more: Sequence[st
 
 
 def _measure(metric: str, higher_is_better: bool | None = None) -> Measure:
-    known = MEASURES.get(metric.removesuffix("_voice"), Measure(metric))
+    known = next((each for name, each in MEASURES.items() if f"{metric}_".startswith(f"{name}_")), Measure(metric))
     return known if higher_is_better is None else Measure(metric, best="highest" if higher_is_better else "lowest")
 
 
@@ -181,7 +181,7 @@ def compare_groups(runs: "pd.DataFrame", metric: str, *, higher_is_better: bool 
 
     A gap exceeds the spread when Welch's t-test gives p under 0.05, after Bonferroni's correction for all the pairs.
     The measures of speech know their better end, and for any other metric it is the lower. A loss is refused if the
-    runs' models or mels differ.
+    runs' models, bases or mels differ.
     """
     from scipy import stats
 

@@ -103,8 +103,14 @@ class Evaluation:
         best, *others = self.ranking(measure)
         if MEASURES[measure].best == "nearest 1":  # two lengths can differ, and be equally far from the recordings'
             return []
-        told = [{row["system"], row["other"]} for row in self.pairs if row["measure"] == measure and row["significant"]]
-        return [name for name in others if {name, best} in told]
+        badness, behind = MEASURES[measure].badness, set()
+        for row in self.pairs:
+            pair = [row["system"], row["other"]]
+            winner, loser = pair if badness(row["difference"]) < 0 else pair[::-1]
+            # A mean can be the best for lack of the hard sentences, so it must win on the shared ones too.
+            if row["measure"] == measure and row["significant"] and winner == best:
+                behind.add(loser)
+        return [name for name in others if name in behind]
 
     @property
     def note(self) -> str:

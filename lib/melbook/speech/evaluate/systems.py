@@ -126,13 +126,22 @@ def _tails(name: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def _files_for(folder: Path, records: Sequence[Record]) -> list[Path]:
-    """For each record, the audio file under `folder` that is named as its id is, or else as its recording is."""
+def _files_for(folder: Path, records: Sequence[Record], others: Sequence[Record]) -> list[Path]:
+    """For each record, the audio file under `folder` that is named as its id is, or else as its recording is.
+
+    A file whose name fits one of the `others` better belongs to that clip.
+    """
+    own, theirs = (
+        {tail for record in each for name in (record.id, *record.paths) for tail in _tails(name)}
+        for each in (records, others)
+    )
+    theirs -= own
     files: dict[str, list[Path]] = {}
     for path in sorted(folder.rglob("*")):
         inner = path.relative_to(folder)
         if kind_of(path.name) == "audio" and not any(part.startswith(".") for part in inner.parts):
-            for tail in _tails(inner.as_posix()):
+            tails = _tails(inner.as_posix())
+            for tail in tails if theirs.isdisjoint(tails) else ():
                 files.setdefault(tail, []).append(path)
     found = {
         record.id: next((files[tail] for tail in _tails(record.id) + _tails(record.paths[0]) if tail in files), [])
@@ -246,7 +255,8 @@ def read_systems(
     if doubt := language_warning(texts, language):
         warn(doubt)
     # Folders first, so that a missing file does not wait for the speaking.
-    files = {name: _files_for(Path(each).expanduser(), records) for name, each in sources.items() if name not in voices}
+    folders = {name: Path(each).expanduser() for name, each in sources.items() if name not in voices}
+    files = {name: _files_for(folder, records, manifest[limit:] if limit else ()) for name, folder in folders.items()}
     sounds = {name: [*map(_read_sound, paths)] for name, paths in files.items()}
     for name, voice in voices.items():
         speaker = (chosen | dict(speakers or {})).get(name)
