@@ -16,7 +16,8 @@ from melbook.speech import Voice, export_piper, load_base
 @pytest.mark.parametrize(
     ("name", "credited"),
     [
-        ("next_base", "Carnegie Mellon"),
+        ("base", "Carnegie Mellon"),
+        ("base", "Panayotov"),
         ("vocoder", "Panayotov"),
         ("speaker_encoder", "Corentin Jemine"),
         ("demo_style", "scikit-image"),

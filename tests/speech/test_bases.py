@@ -197,7 +197,7 @@ def test_a_limit_of_steps_ends_a_timed_training_but_not_a_counted_one():
 
 
 def test_the_bundled_base_is_small_and_speaks_as_it_is(capsys):
-    assert (ROOT / "data/base.safetensors").stat().st_size <= 10_000_000
+    assert (ROOT / "data/base.safetensors").stat().st_size <= 25_000_000
     assert cli("speak", "bundled", "Good morning.", "--out", "a.wav") == 0
     assert 0.5 < read_audio("a.wav").seconds < 2
     voice = load_voice("bundled")
@@ -242,6 +242,6 @@ def test_the_size_and_language_of_the_corpus_decide_how_it_is_trained(records):
     foreign = build_model("duration", prepare_corpus(records[:1], language="de"), base=base)
     is_frozen = [not model.prosody.norm.weight.requires_grad for model in (small, large, foreign)]
     assert is_frozen == [True, False, False]
-    assert small.objectives()[1].first_step == 0 and small.aligner.updates < base.model.aligner.updates
+    assert small.objectives()[1].first_step == 0 and not same_weights(small.aligner, base.model.aligner)
     assert same_weights(small.critic, base.model.critic) and not same_weights(large.critic, base.model.critic)
     assert large.objectives()[1].first_step == 0

@@ -127,6 +127,7 @@ def test_a_subclass_starts_from_a_base(small_corpus):
         ours = build_model("mine.py:Mine", small_corpus, base=base, hiss=0.0)
     theirs = build_model("duration", small_corpus, base=base).state_dict()
     assert ours.options.hiss == 0 and all(torch.equal(ours.state_dict()[name], theirs[name]) for name in theirs)
+    assert all(value.requires_grad for value in ours.parameters()), "what starts afresh changes what the rest must do"
     with pytest.raises(MelbookError, match="Bare must subclass DurationModel"):
         build_model("mine.py:Bare", small_corpus, base=base)
 
@@ -160,14 +161,16 @@ def test_the_copy_has_the_neighbours_that_are_imported_and_no_others():
         "mine.py": SIZED,
         "sizes/__init__.py": "from .inner import WIDTH",
         "sizes/inner.py": "import other\nWIDTH = other.WIDTH",
-        "other.py": "WIDTH = 3\ndef later():\n    import mine",
+        "other.py": "import plain.part, json\nWIDTH = 3\ndef later():\n    import mine",
+        "plain/part.py": "",
+        "json/unused.py": "",
         "private.py": "",
     }.items():
         Path("work", name).parent.mkdir(parents=True, exist_ok=True)
         Path("work", name).write_text(text)
     first = new_run("a").keep_code("model", "work/mine.py:Mine")
     copied = sorted(path.relative_to("a/code").as_posix() for path in Path("a/code").rglob("*.py"))
-    assert copied == ["mine.py", "other.py", "sizes/__init__.py", "sizes/inner.py"]
+    assert copied == ["mine.py", "other.py", "plain/part.py", "sizes/__init__.py", "sizes/inner.py"]
     Path("work/other.py").write_text("WIDTH = 40")
     second = new_run("b").keep_code("model", "work/mine.py:Mine")
     shutil.rmtree("work")

@@ -28,14 +28,15 @@ def say(voice):
 
 
 def semitones(speech, word=None):
-    track = parselmouth.Sound(speech.audio.mono().astype(float), speech.audio.sample_rate).to_pitch_ac()
+    track = parselmouth.Sound(speech.audio.mono().astype(float), speech.audio.sample_rate)
+    track = track.to_pitch_ac(pitch_ceiling=400)  # above that, it follows the resonance of a burst
     hertz, (_, start, end) = track.selected_array["frequency"], ("", 0, 99) if word is None else speech.words[word]
     return 12 * np.log2(hertz[(hertz > 0) & (track.xs() > start) & (track.xs() < end)])
 
 
 def level(speech, word):
     _, start, end = speech.words[word]
-    return 20 * np.log10(speech.audio.mono()[round(start * 16000) : round(end * 16000)].std())
+    return 20 * np.log10(speech.audio.mono(16000)[round(start * 16000) : round(end * 16000)].std())
 
 
 def length(speech, word):
@@ -106,10 +107,11 @@ def test_a_stressed_word_is_higher_longer_and_louder(say):
 
 def test_prosody_changes_its_own_words(say):
     plain = say("We saw a yellow van.")
-    changed = say('<speak>We saw a <prosody pitch="-3st" rate="50%" volume="-9dB">yellow</prosody> van.</speak>')
+    changed = say('<speak>We saw a <prosody pitch="-3st" rate="50%">yellow</prosody> van.</speak>')
     assert np.median(semitones(changed, 3)) - np.median(semitones(plain, 3)) == pytest.approx(-3, abs=0.7)
     assert length(changed, 3) == pytest.approx(2 * length(plain, 3), abs=0.03)
-    assert level(changed, 3) - level(changed, 1) - level(plain, 3) + level(plain, 1) == pytest.approx(-9, abs=3)
+    softer = say('<speak>We saw a <prosody volume="-9dB">yellow</prosody> van.</speak>')
+    assert level(softer, 3) - level(softer, 1) - level(plain, 3) + level(plain, 1) == pytest.approx(-9, abs=1)
     assert length(changed, 1) == pytest.approx(length(plain, 1))
 
 
@@ -125,7 +127,7 @@ def test_a_break_lasts_as_long_as_it_says(say, text):
 
 def test_breaks_at_the_ends(say):
     speech = say('<speak><break time="1s"/>Go on.<break time="2s"/></speak>')
-    heard = np.flatnonzero(speech.audio.mono()) / 16000
+    heard = np.flatnonzero(speech.audio.mono()) / speech.audio.sample_rate
     assert (heard[0], speech.audio.seconds - heard[-1]) == pytest.approx((1, 2), abs=0.01)
     assert speech.words[0].start == pytest.approx(1, abs=0.06)
 
@@ -195,7 +197,7 @@ def test_words_are_timed_across_sentences(say):
     assert [word.text for word in speech.words] == ["It", "cost", "$42 -", "in", "the", "end.", "Thank", "you."]
     times = [time for word in speech.words for time in word[1:]]
     assert times == sorted(times) and max(range(8), key=lambda word: length(speech, word)) == 2
-    gap = speech.audio.mono()[round(speech.words[5].end * 16000) : round(speech.words[6].start * 16000)]
+    gap = speech.audio.mono(16000)[round(speech.words[5].end * 16000) : round(speech.words[6].start * 16000)]
     assert len(gap) > 4000 and gap.std() < 0.1 * speech.audio.mono().std()
 
 

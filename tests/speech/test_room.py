@@ -77,11 +77,23 @@ def test_the_critic_does_not_learn_from_an_echo(sounds, is_spoiled):
     corpus = prepare_corpus(records)
     base = tiny_model("duration", corpus, speaker_traits=True, speaker_styles=True)
     base.critic.updates += 50
-    start = load_base(Voice(base, contrast=1.1).save("base.safetensors"))
+    start = load_base(Voice(base, contrast=1.25).save("base.safetensors"))
     model = build_model("duration", corpus, base=start)
-    assert start.voice_of(model).contrast == (1.3 if is_spoiled else 1.1)
+    assert start.voice_of(model).contrast == (1.25 if is_spoiled else 1.1)
     assert "realism" in fit(model, SpeechBatches(corpus, model), steps=2).history[-1]
     assert torch.equal(model.critic.layers[0].weight.cpu(), base.critic.layers[0].weight) == is_spoiled
+
+
+def test_a_kept_speaker_rehearses_in_their_own_room_and_does_not_hide_the_newcomers(sounds):
+    first, second = read_manifest(demo_corpus())[:2]
+    write_audio("echo.wav", Audio(np.float32(echoed(sounds[1], 0.6, 1) / 4), RATE))
+    ann, bob = (prepare_corpus([replace(first, speaker="ann")]), [replace(second, speaker="bob", paths=("echo.wav",))])
+    base = tiny_model("duration", ann, speaker_traits=True, speaker_styles=True)
+    base.traits.noises[:, 40:], base.traits.echoes[:, 0], base.traits.clarities[:] = 6, 0, 5
+    start, corpus = load_base(Voice(base).save("base.safetensors")), prepare_corpus(bob)
+    model = build_model("duration", corpus, base=start)
+    assert model.spec.speakers == ("bob", "ann") and model.critic.is_held
+    assert start.rehearse(corpus, model).mel(1).values[:, 40:].mean().item() == pytest.approx(6, abs=0.05)
 
 
 def test_what_the_noise_hides_is_not_learned_and_the_noise_is_not_spoken():

@@ -376,7 +376,7 @@ def load_voice(
     >>> from melbook.media import write_audio
     >>> speech = load_voice("bundled").speak("Good morning.", speaker="ljspeech")
     >>> speech.audio.sample_rate
-    16000
+    24000
     >>> write_audio("morning.wav", speech.audio)
     """
     chosen = choose_device(device)

@@ -19,6 +19,7 @@ from melbook.speech.models.aligner import STATES, AlignAhead, Aligner, state_dur
 from melbook.speech.models.base import Frames, SpeakerVectors, SpeechModel, VoiceSpec
 from melbook.speech.models.critic import Critic, objectives_with_critic
 from melbook.speech.models.duration_options import DurationOptions
+from melbook.speech.models.formants import FormantEmphasis
 from melbook.speech.models.intonation import PLACE_FEATURES, TuneRange, glide, places
 from melbook.speech.models.parts import (
     PARTS,
@@ -108,6 +109,7 @@ class DurationModel(SpeechModel[DurationOptions]):
             self.traits = SpeakerStyles(len(spec.speakers), spec.mel, width, layers, options.languages)
         elif options.speaker_traits:
             self.traits = SpeakerTraits(len(spec.speakers), bins, width)
+        self.emphasis = FormantEmphasis(bins, options.formant_emphasis) if options.formant_emphasis else None
         self.swapped: Parts = {}
 
     def swap(self, **parts: nn.Module) -> None:
@@ -351,6 +353,8 @@ class DurationModel(SpeechModel[DurationOptions]):
         pitch, logits = self._pitch(decoded, tune)
         hertz = to_hertz(pitch)
         mels = self._mels(decoded, nearest_candidate(hertz), voiced)
+        if self.emphasis is not None:
+            mels = self.emphasis(mels, mask)
         if isinstance(self.traits, SpeakerStyles):
             mels = torch.where(self.traits.recorded_bands(text.speakers), mels, self.mel_mean)
         if self.traits is not None:

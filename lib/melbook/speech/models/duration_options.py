@@ -28,6 +28,8 @@ class DurationOptions:
     """The weight of the critic's loss, in a model that predicts pitch. With 0 there is none, and mels are smoother."""
     critic_lifetime: int = 0
     """The steps after which the critic begins again, so that it cannot win for good in a long training. 0 is never."""
+    formant_emphasis: float = 0.0
+    """How much deeper the formants are made at synthesis, in a model that predicts pitch. The bundled base has 0.2."""
     speaker_traits: bool = False
     """Tell only the layers after the encoder who speaks. It suits many speakers, and a base for new ones."""
     speaker_styles: bool = False

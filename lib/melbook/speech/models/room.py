@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+COMMON_BANDS = 72
+"""Up to 6 kHz, which every sample rate and nearly every recording has."""
 _QUIETEST = 0.05  # the share of the frames that are taken for noise alone
 _LEAST_SPEECH = 0.1  # the share of a band's power that is kept, however loud the noise
 _LAGS = (4, 8, 16)  # frames after a loud one
@@ -31,8 +33,8 @@ class Room(NamedTuple):
 
 
 def loudness(frames: Tensor) -> Tensor:
-    """Of each frame, in nepers, by the bands up to 6 kHz, which nearly every recording has."""
-    return frames[:, :72].mean(dim=1)
+    """Of each frame, in nepers."""
+    return frames[:, :COMMON_BANDS].mean(dim=1)
 
 
 def _steepest_falls(mels: Sequence[Tensor], noise: Tensor) -> list[float]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from melbook.features.pitch import to_units
-from melbook.speech.models.room import Room, less_noise, loudness, measure_room
+from melbook.speech.models.room import COMMON_BANDS, Room, less_noise, loudness, measure_room
 
 if TYPE_CHECKING:
     from melbook.corpus.speech_corpus import SpeechCorpus
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _VECTOR_WIDTH = 16  # narrow, so that a speaker with one clip cannot use it to store that clip
 _STYLED_VECTOR_WIDTH = 48
 _CLIPS_MEASURED = 100
-_OUTLINE_BANDS, _OUTLINE_POINTS = 72, 12  # up to 6 kHz, which every sample rate and nearly every recording has
+_OUTLINE_POINTS = 12
 _PROFILE_WIDTH, _STYLE_WIDTH = _OUTLINE_POINTS + 2, 64
 _FORGETTING = 0.3
 _NOISY = 3.0
@@ -147,9 +147,9 @@ class SpeakerStyles(SpeakerTraits):
         return Room(self.noises[speakers], self.echoes[speakers])
 
     @property
-    def in_poor_rooms(self) -> bool:
-        """Whether every speaker's recordings have an echo, or much noise."""
-        return bool(((self.echoes[:, 0] > 0) | (self.clarities < _NOISY)).all())
+    def in_poor_rooms(self) -> Tensor:
+        """Whether each speaker's recordings have an echo, or much noise."""
+        return (self.echoes[:, 0] > 0) | (self.clarities < _NOISY)
 
     def recorded_bands(self, speakers: Tensor) -> Tensor:
         """`(batch, 1, n_mels)`: False where a recording has nothing, and so says nothing of the voice."""
@@ -159,7 +159,7 @@ class SpeakerStyles(SpeakerTraits):
         self.noises[row], self.echoes[row] = measure_room(frames.split(own.lengths))
         super()._measure_one(row, own, less_noise(frames, self.noises[row]), pitch, mel_mean)
         voiced, levels = _as_weights(pitch[:, 1]), loudness(frames)
-        colour = functional.adaptive_avg_pool1d(self.colours[row, None, :_OUTLINE_BANDS], _OUTLINE_POINTS)[0]
+        colour = functional.adaptive_avg_pool1d(self.colours[row, None, :COMMON_BANDS], _OUTLINE_POINTS)[0]
         pitch_range = voiced @ (to_units(pitch[:, 0]) - self.levels[row]).abs()
         pace = math.log(len(frames) / sum(len(clip.tokens.ids) for clip in own.clips) / 6)
         manner = torch.tensor([3 * (pitch_range - 0.5), 3 * pace])

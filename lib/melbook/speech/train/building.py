@@ -26,7 +26,7 @@ from melbook.training.devices import seed_everything
 if TYPE_CHECKING:
     from melbook.runs.run import Run
 
-_FREE_OPTIONS = ("dropout", "_weight", "learning_rate", "batch_frames")  # the endings of those that shape no layer
+_FREE_OPTIONS = ("dropout", "_weight", "_emphasis", "learning_rate", "batch_frames")  # endings; these shape no layer
 
 
 def find_model(name: str | type[SpeechModel], *, run: "Run | None" = None) -> type[SpeechModel]:
@@ -126,15 +126,15 @@ def _measure_speakers(model: SpeechModel, corpus: SpeechCorpus) -> None:
         model.traits.measure(corpus, model.spec.speakers, model.mel_mean)
 
 
-def _own_from(kind: type[SpeechModel], parent: SpeechModel, options: dict[str, Any]) -> SpeechModel:
-    """A subclass's model, with each of its parent's tensors that it still has in the same shape."""
+def _own_from(kind: type[SpeechModel], parent: SpeechModel, options: dict[str, Any]) -> tuple[SpeechModel, bool]:
+    """A subclass's model, with each of its parent's tensors that it has in the same shape, and whether that is all."""
     model = new_custom(kind, parent.spec, asdict(parent.options), options)
     old, fresh = parent.state_dict(), model.state_dict()
     shared = {name: old[name] for name in fresh if name in old and old[name].shape == fresh[name].shape}
     model.load_state_dict(fresh | shared)
     if new := dict.fromkeys(".".join(name.split(".")[:-1][:2]) or name for name in fresh if name not in shared):
         warn(f"The base has no weights for these layers of {kind.__name__}, so they start afresh: {first_few(new)}.")
-    return model
+    return model, not new
 
 
 def _from_base(
@@ -149,14 +149,13 @@ def _from_base(
     chosen = _options_from(base, old.name if is_own else kind.name, fine_tuning_options(old, corpus) | known)
     model = type(old)(VoiceSpec(corpus.tokenizer, corpus.settings, speakers, old.spec.pitch), chosen)
     transfer(old, model, rows)
-    if is_own:
-        model = _own_from(kind, model, options)
+    model, is_whole = _own_from(kind, model, options) if is_own else (model, True)
     model.credits = old.credits
     if isinstance(model, AttentionModel) and isinstance(old, AttentionModel):
         model.set_r(old.r)
     _measure_speakers(model, corpus)
     same_language = corpus.tokenizer.language.split("-")[0] == old.spec.tokenizer.language.split("-")[0]
-    set_up_fine_tuning(model, corpus, keep_rate="learning_rate" in options, same_language=same_language)
+    set_up_fine_tuning(model, corpus, keep_rate="learning_rate" in options, knows_language=same_language and is_whole)
     return model
 
 

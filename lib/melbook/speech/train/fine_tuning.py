@@ -14,7 +14,8 @@ from melbook.speech.models.speaker_traits import SpeakerStyles
 _PASSES, _FEWEST_STEPS = 52, 180
 _RATE_AT_THREE_MINUTES, _HIGHEST_RATE = 1e-3, 2e-3
 _FEW_SECONDS, _HELD_BLOCKS = 300, 4
-_PASSES_IN_A_ROOM, _CRITIC_IN_A_ROOM, _CONTRAST_IN_A_ROOM = 30, 0.4, 1.3
+_PASSES_IN_A_ROOM, _CRITIC_IN_A_ROOM = 30, 0.4
+_CONTRAST, _CONTRAST_IN_A_ROOM = 1.1, 1.25
 _ALIGNER_BATCHES, _ALIGNER_FRAMES = 400, 4000  # over five hours, which is plenty for one Gaussian a state
 
 
@@ -36,49 +37,49 @@ def fine_tuning_options(base: SpeechModel, corpus: SpeechCorpus) -> dict[str, fl
     return {"encoder_dropout": 0.3, "decoder_dropout": 0.08} if is_needed else {}
 
 
-def _is_in_a_room(model: SpeechModel) -> bool:
-    traits = model.traits if isinstance(model, DurationModel) else None
-    return isinstance(traits, SpeakerStyles) and traits.in_poor_rooms
+def _styles(model: SpeechModel) -> SpeakerStyles | None:
+    return model.traits if isinstance(model, DurationModel) and isinstance(model.traits, SpeakerStyles) else None
 
 
 def fine_tuned_contrast(model: SpeechModel, of_base: float) -> float:
     """A poor room hides the valleys of the spectrum, so a model learns them too shallow."""
-    return max(of_base, _CONTRAST_IN_A_ROOM) if _is_in_a_room(model) else of_base
+    if not (isinstance(model, DurationModel) and _styles(model)):
+        return of_base
+    return _CONTRAST_IN_A_ROOM if model.critic.is_held else _CONTRAST
 
 
-def _set_up_styled(model: DurationModel, traits: SpeakerStyles, corpus: SpeechCorpus, same_language: bool) -> None:
-    """A base with styles holds the speaker apart from the words, so more of it can stay as it is."""
-    traits.withholds, model.critic.lifetime = False, 0
-    fit_aligner(model, corpus)
-    if traits.in_poor_rooms:
-        model.critic.weight *= _CRITIC_IN_A_ROOM
-        model.critic.is_held = True
-        model.critic.requires_grad_(False)
-    if corpus.is_short and same_language:
+def _freeze(model: DurationModel, corpus: SpeechCorpus, in_a_room: bool) -> None:
+    """The base knows the language's rhythm better than a few minutes can tell. The head still learns the pace."""
+    model.prosody.requires_grad_(False)
+    if _styles(model):  # these hold the speaker apart from the words, so more can stay as it is
         for part in filter(None, (model.embedding, model.encoder, model.pitch_predictor)):
             part.requires_grad_(False)
-        if corpus.seconds < _FEW_SECONDS or traits.in_poor_rooms:
+        if corpus.seconds < _FEW_SECONDS or in_a_room:
             model.decoder.blocks[: min(_HELD_BLOCKS, len(model.decoder.blocks) - 1)].requires_grad_(False)
 
 
-def set_up_fine_tuning(model: SpeechModel, corpus: SpeechCorpus, *, keep_rate: bool, same_language: bool) -> None:
+def set_up_fine_tuning(model: SpeechModel, corpus: SpeechCorpus, *, keep_rate: bool, knows_language: bool) -> None:
     """Choose the rate, the limit on steps and what is frozen. Each step gains likeness, and costs some clarity."""
     if not keep_rate:
         rate = _RATE_AT_THREE_MINUTES * (corpus.seconds / 180) ** 0.25
         model.learning_rate = min(rate, _HIGHEST_RATE, model.learning_rate)
-    in_a_room = _is_in_a_room(model)
+    styles = _styles(model)
+    in_a_room = styles is not None and bool(styles.in_poor_rooms[: len(corpus.speakers)].all())  # kept ones come last
     for part in model.modules():
         if isinstance(part, Aligner):
             part.thaw()
         elif isinstance(part, Critic):
             part.starts_at_once = bool(part.updates)
-            if not (corpus.is_short or in_a_room):  # there, the base's knows more than a new one could learn
+            if in_a_room:  # the base's knows more of speech than it could learn here
+                part.weight, part.is_held = part.weight * _CRITIC_IN_A_ROOM, True
+                part.requires_grad_(False)
+            elif not corpus.is_short:
                 part.forget()
-    if isinstance(model, DurationModel) and isinstance(model.traits, SpeakerStyles):
-        _set_up_styled(model, model.traits, corpus, same_language)
+    if isinstance(model, DurationModel) and styles:
+        styles.withholds, model.critic.lifetime = False, 0
+        fit_aligner(model, corpus)
     if corpus.is_short:
         passes = _PASSES_IN_A_ROOM if in_a_room else _PASSES
         model.most_steps = max(_FEWEST_STEPS, round(passes * sum(corpus.lengths) / model.batch_frames))
-        if isinstance(model, DurationModel) and same_language:
-            # The base knows the language's rhythm better than a few minutes can tell. The head still learns the pace.
-            model.prosody.requires_grad_(False)
+        if isinstance(model, DurationModel) and knows_language:
+            _freeze(model, corpus, in_a_room)

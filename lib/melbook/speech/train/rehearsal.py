@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 import xxhash
 
 from melbook.corpus.clips import Clip
@@ -10,17 +11,23 @@ from melbook.corpus.feature_cache import cached
 from melbook.corpus.records import Record
 from melbook.corpus.speech_corpus import SpeechCorpus
 from melbook.speech.models.base import SpeechModel
+from melbook.speech.models.room import in_room
+from melbook.speech.models.speaker_traits import SpeakerStyles
 
 _MOST_CLIPS = 400
 
 
 def _rehearsed(model: SpeechModel, speaker: str, clip: Clip, origin: str) -> Clip | None:
     """What the model predicts for this speaker and this clip's text, as if it had been recorded."""
-    (spoken,) = model.synthesise([clip.tokens.ids], speakers=[model.spec.speakers.index(speaker)])
+    row = model.spec.speakers.index(speaker)
+    (spoken,) = model.synthesise([clip.tokens.ids], speakers=[row])
     if spoken.ended == "limit" or len(spoken.mel.values) < 2 * len(clip.tokens.ids):
         return None  # the aligner could not place its sounds
+    mel = spoken.mel.values
+    if isinstance(traits := getattr(model, "traits", None), SpeakerStyles):  # training adds the room to its prediction
+        mel = in_room(mel, traits.rooms(torch.tensor(row)))
     identity = xxhash.xxh3_128_hexdigest(repr((origin, speaker, clip.tokens.ids, model.spec.mel)).encode()) + ".npy"
-    features, frames = cached(identity, "mel", lambda: spoken.mel.values.numpy().astype(np.float16))
+    features, frames = cached(identity, "mel", lambda: mel.numpy().astype(np.float16))
     pitch = spoken.pitch
     pitch_file = cached(identity, "pitch", lambda: pitch.values.numpy())[0] if pitch else None
     record = Record((), clip.record.texts, speaker, id=f"{speaker} rehearsing {clip.record.id}")
