@@ -173,7 +173,9 @@ def differences(
             wanted, got = ("".join(word.text for word, _ in groupby(word for _, word in part)) for part in parts)
             # "He" for "she" is a small difference, but a real one if a recogniser that cannot guess is sure of it.
             is_sure = all(phrase.words[word.line].confidence >= _SURE for _, word in parts[1])
-            if is_sure and _letters(wanted) != _letters(got):
+            if _letters(wanted) == _letters(got):  # "ie" is how a recogniser spells "i.e."
+                severity = min(severity, 0.5)
+            elif is_sure:
                 severity = max(severity, 0.95 if guesses else 1.0)
             yield Difference(wanted.strip(), got.strip(), severity)
 
