@@ -105,6 +105,12 @@ def test_a_stressed_word_is_higher_longer_and_louder(say):
     assert level(marked, 3) - level(marked, 5) > level(plain, 3) - level(plain, 5) + 2
 
 
+@pytest.mark.parametrize(("word", "vowel"), [("the", "ˈʌ"), ("of", "ˈʌ"), ("some", "ˈʌ"), ("to", "ˈuː"), ("it", "ˈɪ")])
+def test_a_small_word_gets_a_stressed_vowel(say, word, vowel):
+    speech = say(f"Say *{word}* again.")
+    assert vowel in speech.tokens[0].symbols and max(range(3), key=lambda place: level(speech, place)) == 1
+
+
 def test_prosody_changes_its_own_words(say):
     plain = say("We saw a yellow van.")
     changed = say('<speak>We saw a <prosody pitch="-3st" rate="50%">yellow</prosody> van.</speak>')

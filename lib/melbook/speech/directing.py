@@ -13,19 +13,31 @@ from melbook.speech.models.duration import DurationModel, Prosody
 from melbook.speech.models.intonation import glide
 from melbook.speech.models.phrasing import SEMITONE, is_stressed
 from melbook.text.directions import WORD, Direction, Sentence
+from melbook.text.espeak import is_english
 from melbook.text.front_end import PAUSES
 from melbook.text.tokenizer import Tokenizer, Tokens
 from melbook.text.words import WordReader
 
 # What a stress of 1 does. The word's peak stands over every other, and their peaks lose most of their height.
 _STRESS_LEAST, _STRESS_MARGIN, _STRESS_MOST = 2.5, 2.0, 10.0  # semitones
-_STRESS_LENGTH, _STRESS_DECIBELS, _GIVING_WAY = 1.3, 5.0, 0.8
+_LOUDER_LEAST, _LOUDER_MARGIN, _LOUDER_MOST = 2.5, 2.0, 9.0  # the same for its level, in decibels
+_STRESS_LENGTH, _SHORTEST_ACCENT, _GIVING_WAY = 1.4, 10, 0.8  # the vowel of a small word grows to so many frames
 _GAP_FRAMES, _BEFORE_PAUSE = 5, 1.25  # a state of a pause lets the word die away, and its last sounds are longer
 _QUIET, _WINDOW = 10 ** (-35 / 20), 0.005  # silence is this far under the loudest of these windows, in seconds
 
 
+def _accented(sounds: list[str], tokenizer: Tokenizer) -> list[str]:
+    """A small word has no stress even when it is read alone, so its first vowel is given one."""
+    for at, sound in enumerate([] if any(map(is_stressed, sounds)) else sounds):
+        full = sound.replace("ə", "ʌ") if is_english(tokenizer.language) else sound
+        for form in ("ˈ" + full.lstrip("ˌ"), sound[:2] + "1"):  # in the IPA, and in CMUdict's names
+            if form in tokenizer.symbols:
+                return [*sounds[:at], form, *sounds[at + 1 :]]
+    return sounds
+
+
 def _directed_tokens(tokenizer: Tokenizer, sentence: Sentence, tokens: Tokens) -> tuple[Tokens, list[int | None]]:
-    """A stressed word gets its full form ("the" alone is not "thuh"), and a pause gets a token if it has none."""
+    """A stressed word gets its full form ("a" alone is "ay"), and a pause gets a token if it has none."""
     reader, words = WordReader(tokenizer), WORD.findall(sentence.text)
     pairs = list(zip(tokens.symbols, reader.owners(words, tokens.symbols), strict=True))
     for number, direction in enumerate(sentence.directions):
@@ -35,7 +47,7 @@ def _directed_tokens(tokenizer: Tokenizer, sentence: Sentence, tokens: Tokens) -
         if direction.pause and pairs[end][0] not in PAUSES:
             pairs.insert(end, (" ", None))
         if direction.stress > 0 and not any(is_stressed(symbol) for symbol, _ in pairs[start:end]):
-            pairs[start:end] = [(sound, number) for sound in reader.alone(words[number])]
+            pairs[start:end] = [(sound, number) for sound in _accented(reader.alone(words[number]), tokenizer)]
     symbols = tuple(symbol for symbol, _ in pairs)
     return replace(tokens, symbols=symbols, ids=tuple(tokenizer.ids_of(symbols))), [owner for _, owner in pairs]
 
@@ -69,6 +81,9 @@ def synthesise(
     asked = [Direction() if owner is None else sentence.directions[owner] for owner in owners]
     before = predicted.durations[0].cpu().numpy()
     wanted = before.reshape(-1, STATES) * np.array([[each.length * _STRESS_LENGTH**each.stress] for each in asked])
+    for at, each in enumerate(asked):
+        if each.stress > 0 and is_stressed(tokens.symbols[at]):
+            wanted[at] *= max(1, _SHORTEST_ACCENT * each.length / speed / max(1, wanted[at].sum()))
     for at, each in enumerate(asked[:-2]):
         if each.pause and owners[at + 1] is None:
             wanted[at] *= _BEFORE_PAUSE
@@ -106,6 +121,17 @@ def _silence_at(samples: np.ndarray, place: int, rate: int) -> tuple[int, int]:
     return min(place, max(loud[loud < place] + size, default=0)), min(loud[loud >= place], default=len(samples))
 
 
+def _louder(samples: np.ndarray, words: np.ndarray, stress: np.ndarray) -> np.ndarray:
+    """The decibels to add to each word. A stressed one gains what it needs to be the loudest."""
+    if not (stress > 0).any():
+        return _LOUDER_LEAST * stress
+    levels = 20 * np.log10([frame.std() + 1e-6 for frame in np.array_split(samples, len(words))])
+    peaks = np.array([levels[words == word].max(initial=levels.min()) for word in range(len(stress))])
+    lift = np.clip(peaks[stress <= 0].max(initial=-np.inf) + _LOUDER_MARGIN - peaks, _LOUDER_LEAST, _LOUDER_MOST)
+    # Part of a stress is that the rest gives way.
+    return np.asarray(np.where(stress > 0, lift - _LOUDER_LEAST, 0) + _LOUDER_LEAST * (stress - 0.5))
+
+
 def finish(
     samples: np.ndarray, rate: int, sentence: Sentence, words: np.ndarray, speed: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -124,9 +150,8 @@ def finish(
             pauses[place] = pauses.get(place, 0.0) + direction.pause
     silences = {_silence_at(samples, place, rate): seconds for place, seconds in pauses.items()}
 
-    decibels = np.array([each.loudness + _STRESS_DECIBELS * each.stress for each in sentence.directions])
-    if any(each.stress > 0 for each in sentence.directions):  # half of a stress is that the rest gives way
-        decibels -= _STRESS_DECIBELS / 2
+    decibels = np.array([each.loudness for each in sentence.directions])
+    decibels = decibels + _louder(samples, words, np.array([each.stress for each in sentence.directions]))
     centres = (edges[1:] + edges[:-1]) / 2
     gains = np.interp(centres, centres[words >= 0], 10 ** (decibels[words[words >= 0]] / 20))
     gains = np.convolve(np.pad(gains, 1, mode="edge"), np.ones(3) / 3, "valid")
