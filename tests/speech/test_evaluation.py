@@ -96,6 +96,8 @@ def test_a_system_gains_nothing_by_missing_the_hard_sentences():
     readings = Readings([*map(str, range(20))], [""] * 20, [None] * 20, [], {"partial": [], "whole": []})
     found = evaluation.Evaluation(readings, scores, {})
     assert "†" not in str(found.table()) and "“partial” is the best" not in found.verdict
+    few = evaluation.Evaluation(replace(readings, ids=readings.ids[:5]), scores, {})
+    assert "Use more sentences" in few.verdict
 
 
 def test_a_wrong_system_is_named_with_its_remedy(records):

@@ -27,7 +27,7 @@ from exported import exportable_voice
 from helpers import cli, wait_until
 from melbook.cli.serving import _address
 from melbook.media import read_audio
-from melbook.speech import SourceFilter
+from melbook.speech import SourceFilter, load_voice
 from melbook.speech.serving import service
 from melbook.speech.serving.access import Access
 from served import Gate, served
@@ -325,6 +325,15 @@ def test_wyoming_gives_the_sound_of_speak(server, voices, asked, name, speaker):
     events = wyoming(server, [Synthesize(TEXT, asked), "audio-stop"] * 2)
     assert (events[0].type, events[0].data["rate"]) == ("audio-start", wanted.audio.sample_rate)
     assert is_sound_of(samples_of(events[: len(events) // 2]), wanted)
+
+
+def test_wyoming_offers_each_speakers_language():
+    voice = load_voice("bundled")
+    with served({"bundled": voice}) as server:
+        (program,) = Info.from_event(*wyoming(server, [Describe(), "info"])).tts
+        events = wyoming(server, [Synthesize("Es ist 3 Uhr.", SynthesizeVoice(language="de-DE")), "audio-stop"])
+    assert program.voices[0].languages == ["en_US", "de", "nl"]
+    assert is_sound_of(samples_of(events), voice.speak("Es ist 3 Uhr.", speaker="linde"))
 
 
 def test_wyoming_speaks_streamed_text_as_it_comes(server, voices):

@@ -181,6 +181,8 @@ class Evaluation:
         if not others:
             figures = [f"{MEASURES[n].title} {self._cell(only, n)[0]} {MEASURES[n].unit}".strip() for n in names]
             return f"{start}, “{only}” has {_listed(figures or ['only silence']).replace(' %', '%')}."
+        if 2 / 2 ** len(self.readings.ids) >= corrected_threshold(1 + len(others))[0]:  # the least that p can be
+            return f"{start}, no gap can be told from luck. Use more sentences."
         leads: dict[str | None, list[str]] = {}
         for name in names:
             best, *rest = self.ranking(name)

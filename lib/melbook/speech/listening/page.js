@@ -167,7 +167,8 @@ $("sample").onclick = () => play(test.samples[0]);
 $("begin").onclick = () => move(1);
 $("go").onclick = ask;
 $("back").onclick = () => move(-1);
-$("question").onsubmit = (event) => {
+// A click, which Enter also makes: a page inside JupyterLab may not submit a form.
+$("next").onclick = (event) => {
   event.preventDefault();
   if (step().answer !== undefined) move(1);
 };

@@ -89,7 +89,8 @@ class Ratings:
     def screening(self) -> list[Row]:
         """Return a row for each file: its mean ratings of the hidden reference and the anchor, and its fate."""
         return [
-            {"file": each.file.name, RECORDINGS: each.reference, ANCHOR: each.anchor}
+            {"file": each.file.name, "source": "script" if each.scripted else "person"}
+            | {RECORDINGS: each.reference, ANCHOR: each.anchor}
             | {"fate": f"left out: {each.left_out}" if each.left_out else "kept"}
             for each in self.listeners
         ]

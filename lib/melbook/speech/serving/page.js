@@ -123,7 +123,9 @@ function showHistory(latest) {
 
 async function start() {
   const { voices } = await (await ask("v1/audio/voices")).json();
-  byId("voice").replaceChildren(...voices.map(({ id }) => new Option(id, id)));
+  // A voice with several speakers is listed first by its own name, which is only its first speaker again.
+  const distinct = voices.filter(({ id }, place) => !voices[place + 1]?.id.startsWith(`${id}:`));
+  byId("voice").replaceChildren(...distinct.map(({ id, language }) => new Option(`${id} (${language})`, id)));
   for (const id of ["voice", "speed"]) {
     const choice = byId(id);
     if ([...choice.options].some(({ value }) => value === localStorage[id])) choice.value = localStorage[id];

@@ -106,6 +106,11 @@ class Service:
             )
         return self._speakers[unicodedata.normalize("NFC", name)]
 
+    def names(self, name: str) -> list[str]:
+        """What a voice can be asked for as: its own name, and then that of each speaker if it has several."""
+        speakers = self.voices[name].model.spec.speakers
+        return [name, *(f"{name}:{speaker}" for speaker in speakers if len(speakers) > 1)]
+
     def run(
         self, work: Callable[[Callable[[Item], None]], None], write: Callable[[Item], Awaitable[None]]
     ) -> "asyncio.Future[None]":

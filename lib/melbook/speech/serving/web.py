@@ -131,10 +131,7 @@ class _Phrases(_Handler):
 
 class _Voices(_Handler):
     def get(self) -> None:
-        names = []
-        for name, voice in self.service.voices.items():
-            speakers = voice.model.spec.speakers
-            names += [name, *(f"{name}:{speaker}" for speaker in speakers if len(speakers) > 1)]
+        names = [each for name in self.service.voices for each in self.service.names(name)]
         listed = [{"id": name, "name": name, "language": self.service.find(name).locale} for name in names]
         self.finish({"voices": listed})
 

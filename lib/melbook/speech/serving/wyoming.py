@@ -36,7 +36,7 @@ def _info(service: Service) -> Event:
     voices = []
     for name, voice in service.voices.items():
         speakers = [TtsVoiceSpeaker(each) for each in voice.model.spec.speakers if each] or None
-        languages = [service.find(name).locale]
+        languages = list(dict.fromkeys(service.find(each).locale for each in service.names(name)))
         voices.append(TtsVoice(name=name, description=name, languages=languages, speakers=speakers, **common))
     program = TtsProgram("melbook", description="melbook", voices=voices, supports_synthesize_streaming=True, **common)
     return Info(tts=[program]).event()
@@ -49,13 +49,14 @@ def _speaker(service: Service, request: Event) -> Speaker:
     if not isinstance(voice, dict):
         raise MelbookError("voice must be an object, with a name, a speaker or a language.")
     name, speaker, language = (str(voice.get(key) or "") for key in ("name", "speaker", "language"))
-    if language and not name:
+    if language and not speaker and (not name or name in service.voices):
         wanted = language.replace("-", "_").lower()
-        locales = {each: service.find(each).locale.lower() for each in service.voices}
+        names = [each for voice in ([name] if name else service.voices) for each in service.names(voice)]
+        locales = {each: service.find(each).locale.lower() for each in names}
         near = [each for each, locale in locales.items() if locale.split("_")[0] == wanted.split("_")[0]]
-        if not near:
+        if not (near or name):
             raise MelbookError(f"No voice here speaks {language[:20]!r}.")
-        name = max(near, key=lambda each: locales[each] == wanted)
+        name = max(near, key=lambda each: locales[each] == wanted, default=name)
     return service.find(f"{name or next(iter(service.voices))}:{speaker}" if speaker else name)
 
 
