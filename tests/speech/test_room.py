@@ -79,7 +79,7 @@ def test_the_critic_does_not_learn_from_an_echo(sounds, is_spoiled):
     base.critic.updates += 50
     start = load_base(Voice(base, contrast=1.25).save("base.safetensors"))
     model = build_model("duration", corpus, base=start)
-    assert start.voice_of(model).contrast == (1.25 if is_spoiled else 1.1)
+    assert start.voice_of(model).contrast == (1.25 if is_spoiled else 1.15)
     assert "realism" in fit(model, SpeechBatches(corpus, model), steps=2).history[-1]
     assert torch.equal(model.critic.layers[0].weight.cpu(), base.critic.layers[0].weight) == is_spoiled
 

@@ -16,6 +16,7 @@ from melbook.speech.vocoders.synthesiser import FILTERS_PER_FRAME, Synthesiser, 
 
 _SOURCES = 2  # pulses and noise
 _MATCHING_ROUNDS = 2
+_KEPT_BYTES = 24_000_000
 
 
 class SourceFilter(Vocoder):
@@ -39,6 +40,8 @@ class SourceFilter(Vocoder):
         nn.init.zeros_(self.head.bias)
         self.detail_share = nn.Parameter(torch.ones(_SOURCES, WIDE.n_mels))
         self.synthesisers = nn.ModuleDict({str(each.sample_rate): Synthesiser(each) for each in (NARROW, WIDE)})
+        # Once glibc has been given back a large block, it keeps freed memory, and speaking need not ask for it anew.
+        torch.empty(_KEPT_BYTES, dtype=torch.uint8)
 
     def refusal(self, settings: MelSettings) -> str | None:
         if settings in (NARROW, WIDE):
@@ -80,7 +83,8 @@ class SourceFilter(Vocoder):
             )
         noise = torch.randn(frames * settings.hop_length, generator=torch.Generator().manual_seed(seed))
         tensors = (each.float().to(device) for each in (mel.values, pitch.values, noise))
-        return sound_of(self, settings.sample_rate, *tensors).cpu().numpy()
+        with torch.inference_mode():
+            return sound_of(self, settings.sample_rate, *tensors).cpu().numpy()
 
 
 def sound_of(vocoder: SourceFilter, sample_rate: int, mel: Tensor, pitch: Tensor, noise: Tensor) -> Tensor:
