@@ -1,6 +1,7 @@
 """The room in the loss, against rooms that are made in the waveform."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from scipy import signal
 
 from helpers import random_batch, tiny_model, without_dropout
 from melbook.corpus import demo_corpus, prepare_corpus, read_manifest
+from melbook.corpus.batching import collate
 from melbook.features import mel_spectrogram
 from melbook.media import Audio, write_audio
 from melbook.speech import Room, SpeechBatches, Voice, build_model, in_room, load_base, measure_room
 from melbook.training import fit
+from spoiled_rooms import spoiled
 
 RATE = 16_000
 
@@ -79,7 +82,7 @@ def test_the_critic_does_not_learn_from_an_echo(sounds, is_spoiled):
     base.critic.updates += 50
     start = load_base(Voice(base, contrast=1.25).save("base.safetensors"))
     model = build_model("duration", corpus, base=start)
-    assert start.voice_of(model).contrast == (1.25 if is_spoiled else 1.15)
+    assert start.voice_of(model).contrast == 1.25
     assert "realism" in fit(model, SpeechBatches(corpus, model), steps=2).history[-1]
     assert torch.equal(model.critic.layers[0].weight.cpu(), base.critic.layers[0].weight) == is_spoiled
 
@@ -104,3 +107,26 @@ def test_what_the_noise_hides_is_not_learned_and_the_noise_is_not_spoken():
     pulls = model.mel_head.bias.grad.view(-1, 80).abs().sum(dim=0)
     assert pulls[40:].max() < 1e-4 * pulls[:40].mean()
     assert torch.equal(model.synthesise([[1, 9, 10, 2]])[0].mel.values, spoken)
+
+
+def test_noise_changes_what_is_painted_in_training_but_not_the_pace():
+    model = without_dropout(tiny_model(speaker_traits=True, speaker_styles=True))
+    model.traits.withholds, batch = False, random_batch()
+    torch.nn.init.normal_(model.traits.style_head.weight)
+    quiet = model.eval()(batch)
+    model.traits.clarities[:] = 1
+    noisy = model(batch)
+    assert noisy["duration"] == quiet["duration"] and noisy["mel"] != quiet["mel"]
+
+
+def test_few_weak_sounds_in_noise_are_taken_for_pauses():
+    def frames_of_sounds(records):
+        corpus = prepare_corpus(records)
+        model = build_model("duration", corpus, base="bundled")
+        corpus = corpus.suited_to(model.spec.tokenizer, model.spec.mel, pitch=True)
+        batch = collate([corpus[index] for index in range(len(corpus))])
+        return model.align(batch).sum(dim=1)[model.aligner.sound_of[batch.tokens] > 0].sum().item()
+
+    clean = read_manifest(demo_corpus())[:24]
+    noisy = read_manifest(spoiled(list(clean), "noise", Path("noisy")))
+    assert 0.86 < frames_of_sounds(noisy) / frames_of_sounds(clean) < 1.05  # with a clean room's settings, 0.80

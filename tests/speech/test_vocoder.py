@@ -71,6 +71,18 @@ def test_the_bundled_vocoder_keeps_pitch_and_spectrum(preset, start):
     assert (again.values.exp() - mel.values.exp()).norm() < 0.15 * mel.values.exp().norm()
 
 
+def test_the_bundled_base_speaks_without_matching_and_still_follows_the_mel(recordings):
+    def distance(vocoder):
+        clip = recordings[0]
+        made = mel_spectrogram(vocoder.render(clip.mel, clip.pitch)[:-1], clip.mel.settings)
+        return (made.values - clip.mel.values).abs().mean()
+
+    unmatched = load_vocoder(save_vocoder("own.safetensors", load_voice("bundled").vocoder))
+    assert distance(load_vocoder()) < distance(unmatched) < 0.4
+    with pytest.raises(MelbookError, match="matching_rounds"):
+        SourceFilter(matching_rounds=10**9)
+
+
 def test_the_bundled_vocoder_is_small_and_beats_an_untrained_one(recordings):
     assert bundled("data/vocoder.safetensors").stat().st_size < 5_000_000
     (batch,) = VocoderBatches(recordings, held_out=recordings).validation()

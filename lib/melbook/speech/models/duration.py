@@ -156,11 +156,14 @@ class DurationModel(SpeechModel[DurationOptions]):
         return replace(batch, mels=batch.mels - self.traits.colours[batch.speakers, None])
 
     def encode(self, tokens: Tensor, mask: Tensor, speakers: Tensor, *, as_recorded: bool = False) -> Encoded:
-        """Read `(batch, tokens)` ids, for `predict_prosody` and `render`. `as_recorded` keeps the speaker's noise."""
+        """Read `(batch, tokens)` ids, for `predict_prosody` and `render`. `as_recorded` keeps the speaker's room."""
         embedded, styles = self.speakers(self.embedding(tokens), speakers), None
         if isinstance(self.traits, SpeakerStyles):
             embedded = embedded + self.traits.accent(speakers)
-            styles = self.traits.styles(speakers, as_recorded=as_recorded)
+            styles = self.traits.styles(speakers, noise=as_recorded, echo=as_recorded)
+            if as_recorded:  # an echo draws sounds out, but if noise could explain a pace, the speaker's would be lost
+                depth = self.options.decoder_depth
+                styles = torch.cat([styles[:, :depth], self.traits.styles(speakers, echo=True)[:, depth:]], dim=1)
         if "encoder" in self.swapped:
             encoded = own_output(self.swapped, "encoder", self.options.width, embedded, mask)
         else:

@@ -129,14 +129,15 @@ class SpeakerStyles(SpeakerTraits):
         """What to add to each token before the encoder, for its language: `(batch, 1, width)`."""
         return (self._sometimes(self.tongues[speakers]) @ self.accents)[:, None]
 
-    def styles(self, speakers: Tensor, *, as_recorded: bool) -> Tensor:
-        """`(batch, layers, 2, width)`."""
-        faults = torch.stack([(self.clarities[speakers] - CLEAN).clamp(max=0), 4 * self.echoes[speakers, 0]], dim=1)
+    def styles(self, speakers: Tensor, *, noise: bool = False, echo: bool = False) -> Tensor:
+        """`(batch, layers, 2, width)`, for a recording with or without the `noise` and the `echo` of their own."""
+        lack = (self.clarities[speakers] - CLEAN).clamp(max=0)
+        faults = torch.stack([lack * float(noise), 4 * self.echoes[speakers, 0] * float(echo)], dim=1)
         source = torch.stack([self.bandwidths[speakers] / 4000 - 2, self.synthetic[speakers]], dim=1)
         known = [
             self._described(speakers),
             self.profiles[speakers],
-            faults * float(as_recorded),
+            faults,
             source,
             self._sometimes(self.tongues[speakers]),
         ]

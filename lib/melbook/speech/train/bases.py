@@ -17,7 +17,6 @@ from melbook.files.writing import PathLike
 from melbook.runs.record import read_record, update_record
 from melbook.speech.models.autoregressive import AttentionModel
 from melbook.speech.models.base import SpeechModel
-from melbook.speech.train.fine_tuning import fine_tuned_contrast
 from melbook.speech.train.rehearsal import with_rehearsal
 from melbook.speech.train.transfer import nearest_symbols
 from melbook.speech.vocoders import Vocoder
@@ -57,9 +56,8 @@ class Base:
         return own.sample_rate if self.name != BUNDLED and own in (NARROW, WIDE) else "auto"
 
     def voice_of(self, model: SpeechModel, vocoder: Vocoder | None = None) -> Voice:
-        """Make a `Voice` of `model`, with a suitable contrast, and with the base's vocoder unless given another."""
-        contrast = fine_tuned_contrast(model, self.voice.contrast)
-        return Voice(model, contrast=contrast, vocoder=vocoder or self.voice.vocoder)
+        """Make a `Voice` of `model`, with the base's contrast, and with its vocoder unless given another."""
+        return Voice(model, contrast=self.voice.contrast, vocoder=vocoder or self.voice.vocoder)
 
     def rehearse(self, corpus: SpeechCorpus, model: SpeechModel) -> SpeechCorpus:
         """Return `corpus` with added clips for the base's speakers that it lacks, so that they are not forgotten.

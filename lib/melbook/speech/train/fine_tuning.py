@@ -15,11 +15,10 @@ _PASSES, _FEWEST_STEPS = 52, 180
 _RATE_AT_THREE_MINUTES, _HIGHEST_RATE = 1e-3, 2e-3
 _FEW_SECONDS, _HELD_BLOCKS = 300, 4
 _PASSES_IN_A_ROOM, _CRITIC_IN_A_ROOM = 30, 0.4
-_CONTRAST, _CONTRAST_IN_A_ROOM = 1.15, 1.25
 _ALIGNER_BATCHES, _ALIGNER_FRAMES = 400, 4000  # over five hours, which is plenty for one Gaussian a state
 
 
-def fit_aligner(model: DurationModel, corpus: SpeechCorpus) -> None:
+def fit_aligner(model: DurationModel, corpus: SpeechCorpus, *, in_a_room: bool = False) -> None:
     """Adapt an inherited aligner to `corpus`, and freeze it, so that training has to align each clip only once."""
     corpus = replace(corpus, speakers=model.spec.speakers)
 
@@ -27,7 +26,9 @@ def fit_aligner(model: DurationModel, corpus: SpeechCorpus) -> None:
         for indices in BucketSampler(corpus.lengths, _ALIGNER_FRAMES).batches(0)[:_ALIGNER_BATCHES]:
             yield model.without_colour(collate([corpus[index] for index in indices]))
 
-    model.aligner.adapt(batches, passes=3, prior_frames=20.0)
+    # In a poor room, what it knew of clean speech misleads it: the weak sounds are then taken for pauses.
+    passes, prior_frames = (8, 1.0) if in_a_room else (3, 20.0)
+    model.aligner.adapt(batches, passes=passes, prior_frames=prior_frames)
     model.aligner.freeze()
 
 
@@ -39,13 +40,6 @@ def fine_tuning_options(base: SpeechModel, corpus: SpeechCorpus) -> dict[str, fl
 
 def _styles(model: SpeechModel) -> SpeakerStyles | None:
     return model.traits if isinstance(model, DurationModel) and isinstance(model.traits, SpeakerStyles) else None
-
-
-def fine_tuned_contrast(model: SpeechModel, of_base: float) -> float:
-    """A poor room hides the valleys of the spectrum, so a model learns them too shallow."""
-    if not (isinstance(model, DurationModel) and _styles(model)):
-        return of_base
-    return _CONTRAST_IN_A_ROOM if model.critic.is_held else _CONTRAST
 
 
 def _freeze(model: DurationModel, corpus: SpeechCorpus, in_a_room: bool) -> None:
@@ -77,7 +71,7 @@ def set_up_fine_tuning(model: SpeechModel, corpus: SpeechCorpus, *, keep_rate: b
                 part.forget()
     if isinstance(model, DurationModel) and styles:
         styles.withholds, model.critic.lifetime = False, 0
-        fit_aligner(model, corpus)
+        fit_aligner(model, corpus, in_a_room=in_a_room)
     if corpus.is_short:
         passes = _PASSES_IN_A_ROOM if in_a_room else _PASSES
         model.most_steps = max(_FEWEST_STEPS, round(passes * sum(corpus.lengths) / model.batch_frames))

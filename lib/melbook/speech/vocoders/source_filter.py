@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from melbook.errors import MelbookError
+from melbook.errors import MelbookError, check_range
 from melbook.features.harmonics import pitch_from_mel
 from melbook.features.mel import NARROW, WIDE, Mel, MelSettings
 from melbook.features.pitch import Pitch, to_units
@@ -15,7 +15,7 @@ from melbook.speech.vocoders.base import Vocoder
 from melbook.speech.vocoders.synthesiser import FILTERS_PER_FRAME, Synthesiser, stretch
 
 _SOURCES = 2  # pulses and noise
-_MATCHING_ROUNDS = 2
+_MOST_MATCHING_ROUNDS = 16
 _KEPT_BYTES = 24_000_000
 
 
@@ -27,12 +27,16 @@ class SourceFilter(Vocoder):
 
     The harmonics come from the pitch, so the network has no phase to learn. It only corrects the mel's own outline, and
     says how much of each band is pulses and how much is noise. It reads the 80 bands that both rates share.
+
+    The sound is then corrected `matching_rounds` times, so that its own mel comes nearer to the given one. That suits
+    a recording's mel. A predicted one is smoother than any real sound, and matching copies that fault too.
     """
 
     name = "source-filter"
 
-    def __init__(self, width: int = 192, depth: int = 5) -> None:
-        super().__init__(width=width, depth=depth)
+    def __init__(self, width: int = 192, depth: int = 5, matching_rounds: int = 2) -> None:
+        check_range("matching_rounds", matching_rounds, 0, _MOST_MATCHING_ROUNDS)
+        super().__init__(width=width, depth=depth, matching_rounds=matching_rounds)
         self.enter = Linear(NARROW.n_mels + 2, width)
         self.body = ConvStack(width, depth, 3)
         self.head = Linear(width, FILTERS_PER_FRAME * _SOURCES * WIDE.n_mels)
@@ -92,6 +96,6 @@ def sound_of(vocoder: SourceFilter, sample_rate: int, mel: Tensor, pitch: Tensor
     # The last frame is repeated, so that every frame has its whole hop of sound.
     mels, pitches = (torch.cat([each, each[-1:]])[None] for each in (mel, pitch))
     sound = vocoder(mels, pitches, noise[None, None], sample_rate)[0]
-    for _ in range(_MATCHING_ROUNDS):
+    for _ in range(vocoder.options["matching_rounds"]):
         sound = vocoder.synthesiser(sample_rate).match(sound, mels)
     return sound.flatten()
