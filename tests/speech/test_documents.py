@@ -20,7 +20,7 @@ from helpers import cli, tiny_model, tone
 from melbook import MelbookError, MelbookWarning
 from melbook.features import MelSettings
 from melbook.speech import Voice, VoiceSpec, documents, speak_document
-from melbook.speech.voice import SpokenSentence
+from melbook.speech.spoken import SpokenSentence
 
 PAGE = "# Tea\n\nWarm the `pot`. Wait.\n\n- Milk\n- Sugar\n"
 BOOK = "# Tea\n\n## One\n\nWarm the pot. Wait.\n\n## Two\n\nAdd milk.\n\n## Three\n\nDrink it.\n"

@@ -26,6 +26,7 @@ from .models.tacotron2 import Tacotron2 as Tacotron2
 from .models.tacotron_options import Tacotron2Options as Tacotron2Options
 from .models.transformer import TransformerOptions as TransformerOptions, TransformerTTS as TransformerTTS
 from .mozilla import import_mozilla as import_mozilla, read_mozilla_config as read_mozilla_config
+from .spoken import Speech as Speech
 from .train.bases import load_base as load_base
 from .train.batches import SpeechBatches as SpeechBatches
 from .train.building import build_model as build_model, find_model as find_model, suited_to_base as suited_to_base
@@ -34,6 +35,6 @@ from .train.vocoder_batches import VocoderBatches as VocoderBatches, load_record
 from .train.vocoder_losses import VocoderTraining as VocoderTraining
 from .vocoder_file import load_vocoder as load_vocoder, save_vocoder as save_vocoder
 from .vocoders import SourceFilter as SourceFilter, Vocoder as Vocoder
-from .voice import Speech as Speech, Voice as Voice, load_voice as load_voice
+from .voice import Voice as Voice, load_voice as load_voice
 from .widgets import choose_recording as choose_recording, use_voice as use_voice
 from .word_editor import direct_words as direct_words

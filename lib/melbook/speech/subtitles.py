@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import groupby
 
-from melbook.speech.voice import Word
+from melbook.speech.spoken import Word
 
 _LINE = 42  # characters; a cue has about two lines
 

@@ -20,9 +20,10 @@ from melbook.speech.evaluate.scores import DISTANCES, RECORDINGS, Line, Scores, 
 from melbook.speech.evaluate.similarity import load_verifier
 from melbook.speech.evaluate.unseen import SPLICED, spliced_sentences, written_sentences
 from melbook.speech.evaluate.verdict import plain_verdict
+from melbook.speech.spoken import Speech
 from melbook.speech.train.batches import matched_to
 from melbook.speech.train.trained_voice import TrainedVoice
-from melbook.speech.voice import Speech, Voice
+from melbook.speech.voice import Voice
 
 _RECORDINGS_FOR_SCALE = 6
 _WITHOUT_SPACES = ("cmn", "yue", "hak", "ja", "th", "my", "shn")

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from melbook.errors import MelbookError, first_few
 from melbook.speech.names import locale_of, short_name
-from melbook.speech.voice import SpokenSentence, Voice
+from melbook.speech.spoken import SpokenSentence
+from melbook.speech.voice import Voice
 
 MAX_CHARACTERS = 4096  # as in OpenAI's API
 MAX_REQUESTS = 64

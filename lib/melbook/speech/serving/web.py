@@ -22,7 +22,7 @@ from melbook.files.writing import write_text
 from melbook.media.audio_writer import encode
 from melbook.speech.serving.access import Access
 from melbook.speech.serving.service import FAILURE, BusyError, Service, Speaker, check_text, log_failure
-from melbook.speech.voice import reading_problems
+from melbook.speech.spoken import reading_problems
 from melbook.text.directions import read_sentences
 
 MAX_PHRASES = 1000
