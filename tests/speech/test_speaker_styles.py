@@ -147,3 +147,23 @@ def test_prosody_can_be_changed_before_it_is_rendered():
     frames = model.render(text, type(prosody)(durations, to_units(torch.full((1, 42), 220.0))))
     assert frames.attention.sum(dim=1).tolist() == [[6] * 7]
     torch.testing.assert_close(frames.pitch[0, :, 0], torch.full((42,), 220.0))
+
+
+@pytest.mark.parametrize(("logit", "is_voiced"), [(-2.0, True), (-9.0, False)])
+def test_a_doubtful_vowel_is_voiced_and_a_sure_whisper_stays_one(logit, is_voiced):
+    model = styled_model()
+    model.pitch_head.weight.data.zero_()
+    model.pitch_head.bias.data[1::2] = logit
+    tokens = model.spec.tokenizer.encode("[[ sˈɪs ]]")
+    (made,) = model.synthesise([tokens.ids])
+    voiced = {tokens.symbols[at] for at in made.attention.argmax(dim=1)[made.pitch.values[:, 1] > 0.5]}
+    assert voiced == ({"ˈɪ"} if is_voiced else set())
+
+
+def test_a_tune_does_not_fall_far_under_its_speakers_level():
+    model = styled_model()
+    model.traits.levels[:] = to_units(torch.tensor(120.0))
+    model.prosody_head.bias.data[1::2] = -50
+    text = model.encode(*model._pad_sentences(TOKENS, None))
+    tune = model.predict_prosody(text, torch.tensor(1.0)).tune
+    assert tune.min().item() == pytest.approx(to_units(torch.tensor(120 * 2 ** (-5 / 12))).item(), abs=1e-4)

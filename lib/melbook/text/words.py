@@ -19,7 +19,7 @@ from melbook.text.tokenizer import Tokenizer
 
 _GAP = " "
 _SPOKEN_MARKS = "#%&@§‰"
-_VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻᵿAEIOU"  # the capitals begin CMUdict's
+VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻᵿAEIOU"  # the capitals begin CMUdict's
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def _cost(first: str, second: str) -> float:
         return 0.0
     if _GAP in (first, second):
         return 3.0
-    return 0.8 if (first in _VOWELS) == (second in _VOWELS) else 1.9
+    return 0.8 if (first in VOWELS) == (second in VOWELS) else 1.9
 
 
 def _match(spoken: list[str], alone: list[str]) -> list[int | None]:

@@ -32,10 +32,11 @@ from melbook.speech.models.parts import (
     own_losses,
     own_output,
 )
-from melbook.speech.models.phrasing import pace, punctuate
+from melbook.speech.models.phrasing import SEMITONE, pace, punctuate
 from melbook.speech.models.room import in_room
 from melbook.speech.models.speaker_traits import SpeakerStyles, SpeakerTraits
 from melbook.text.front_end import END, START
+from melbook.text.words import VOWELS
 from melbook.training.trainable import Objective
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ _MIDDLE_CANDIDATE, _CANDIDATES_PER_UNIT = len(PITCHES) / 2, 20.0
 _SHORTEST_PAUSE = 4.0  # frames; a shorter prediction is the average of a rare pause and none
 _LONGEST_STATE, _LONGEST_EDGE = 60.0, 10
 _VOICED_STRENGTH = 0.6  # of the harmonics, in a frame that must be voiced
+_VOWEL_VOICING, _DEEPEST = 5.0, 5.0  # a logit, and semitones under the speaker's mean pitch
 _SHARED_BANDS = 80  # of the 16 and 24 kHz mels, so that a base's aligner serves both
 
 
@@ -69,6 +71,7 @@ class DurationModel(SpeechModel[DurationOptions]):
     ripples: Tensor
     is_pause: Tensor
     is_edge: Tensor
+    is_vowel: Tensor
     encoder: nn.Module
     prosody: nn.Module
     prosody_head: nn.Module
@@ -93,6 +96,8 @@ class DurationModel(SpeechModel[DurationOptions]):
         self.register_buffer("is_pause", self.aligner.is_pause.clone(), persistent=False)
         is_edge = torch.tensor([symbol in (START, END) for symbol in spec.tokenizer.symbols])
         self.register_buffer("is_edge", is_edge, persistent=False)
+        is_vowel = torch.tensor([float(symbol.lstrip("ˈˌ")[:1] in set(VOWELS)) for symbol in spec.tokenizer.symbols])
+        self.register_buffer("is_vowel", is_vowel, persistent=False)
         if spec.pitch:
             self.places, self.tune_range = nn.Linear(PLACE_FEATURES, width), TuneRange()
             self.pitch_head = nn.Linear(width, _STRIDE * 2)
@@ -342,6 +347,8 @@ class DurationModel(SpeechModel[DurationOptions]):
         if not self.spec.pitch:
             return Prosody(durations, tune)
         tune, tokenizer, rate = self.tune_range(tune, mask), self.spec.tokenizer, self.spec.mel.frame_rate
+        if isinstance(self.traits, SpeakerStyles):  # widening a final fall would take it below the speaker's range
+            tune = tune.maximum(self.traits.levels[text.speakers, None] - _DEEPEST * SEMITONE)
         return Prosody(durations, *punctuate(tune, mask, paths // STATES, text.tokens, tokenizer, rate))
 
     def render(self, text: Encoded, prosody: Prosody) -> Frames:
@@ -360,6 +367,8 @@ class DurationModel(SpeechModel[DurationOptions]):
             mels = self.emphasis(mels, mask)
         if isinstance(self.traits, SpeakerStyles):
             mels = torch.where(self.traits.recorded_bands(text.speakers), mels, self.mel_mean)
+            # A creak has no pitch to track, so it is learned as a whisper. Only a vowel that is surely one stays so.
+            logits = logits + _VOWEL_VOICING * self.is_vowel[text.tokens].gather(1, paths // STATES)
         if self.traits is not None:
             mels = mels + self.traits.colours[text.speakers, None]
         voicing = logits.sigmoid() if voiced is None else torch.maximum(logits.sigmoid(), voiced)
