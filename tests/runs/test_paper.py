@@ -91,6 +91,7 @@ def test_different_models_are_ranked_by_their_speech_and_never_by_their_losses()
     best = {name: compare_groups(table, name)[0]["setting"] for name in figures}
     assert best == {"wer_voice": "model=b", "mos_voice": "model=c", "length_ratio_voice": "model=c"}
     assert compare_groups(table.rename(columns={"mos_voice": "mos_mine"}), "mos_mine")[0]["setting"] == "model=c"
+    assert compare_groups(table.rename(columns={"wer_voice": "mos_error"}), "mos_error")[0]["setting"] == "model=b"
     with pytest.raises(MelbookError, match="differ in base"):
         compare_groups(table.rename(columns={"model": "base"}), "validation_loss")
     for rank in (partial(compare_groups, table), partial(write_latex_table, "table.tex", table)):

@@ -164,6 +164,7 @@ def test_the_copy_has_the_neighbours_that_are_imported_and_no_others():
         "other.py": "import plain.part, json\nWIDTH = 3\ndef later():\n    import mine",
         "plain/part.py": "",
         "json/unused.py": "",
+        "other/unused.py": "",
         "private.py": "",
     }.items():
         Path("work", name).parent.mkdir(parents=True, exist_ok=True)

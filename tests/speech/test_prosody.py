@@ -105,7 +105,10 @@ def test_a_stressed_word_is_higher_longer_and_louder(say):
     assert level(marked, 3) - level(marked, 5) > level(plain, 3) - level(plain, 5) + 2
 
 
-@pytest.mark.parametrize(("word", "vowel"), [("the", "ˈʌ"), ("of", "ˈʌ"), ("some", "ˈʌ"), ("to", "ˈuː"), ("it", "ˈɪ")])
+@pytest.mark.parametrize(
+    ("word", "vowel"),
+    {"the": "ˈʌ", "of": "ˈʌ", "some": "ˈʌ", "to": "ˈuː", "it": "ˈɪ", "you": "ˈuː", "your": "ˈʊ", "than": "ˈæ"}.items(),
+)
 def test_a_small_word_gets_a_stressed_vowel(say, word, vowel):
     speech = say(f"Say *{word}* again.")
     assert vowel in speech.tokens[0].symbols and max(range(3), key=lambda place: level(speech, place)) == 1

@@ -19,7 +19,7 @@ import pytest
 import requests
 import soundfile
 from wyoming.client import AsyncTcpClient
-from wyoming.event import read_event, write_event
+from wyoming.event import Event, read_event, write_event
 from wyoming.info import Describe, Info
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop, SynthesizeVoice
 
@@ -325,6 +325,12 @@ def test_wyoming_gives_the_sound_of_speak(server, voices, asked, name, speaker):
     events = wyoming(server, [Synthesize(TEXT, asked), "audio-stop"] * 2)
     assert (events[0].type, events[0].data["rate"]) == ("audio-start", wanted.audio.sample_rate)
     assert is_sound_of(samples_of(events[: len(events) // 2]), wanted)
+
+
+def test_wyoming_finds_a_speaker_in_the_voice_of_a_language(server, voices):
+    asked = Event("synthesize", {"text": TEXT, "voice": {"language": "nl", "speaker": "bé"}})
+    events = wyoming(server, [Mock(event=lambda: asked), "audio-stop"])
+    assert is_sound_of(samples_of(events), voices["mijn"].speak(TEXT, speaker="bé", quiet=True))
 
 
 def test_wyoming_offers_each_speakers_language():

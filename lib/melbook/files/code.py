@@ -31,7 +31,9 @@ def _imported_names(source: bytes, path: Path) -> set[str]:
 
 def _is_plain_folder(path: Path) -> bool:
     """Python imports a folder with no `__init__.py` too, unless something else has that name."""
-    return path.is_dir() and not getattr(importlib.util.find_spec(path.name), "origin", None)
+    if not path.is_dir() or path.with_suffix(".py").exists():
+        return False
+    return not getattr(importlib.util.find_spec(path.name), "origin", None)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -147,7 +148,8 @@ def metrics_to_compare(runs: "pd.DataFrame", metric: str = "", more: Sequence[st
 
 
 def _measure(metric: str, higher_is_better: bool | None = None) -> Measure:
-    known = next((each for name, each in MEASURES.items() if f"{metric}_".startswith(f"{name}_")), Measure(metric))
+    named = (each for name, each in MEASURES.items() if re.fullmatch(rf"{name}(_(?!.*(loss|error)).*)?", metric))
+    known = next(named, Measure(metric))
     return known if higher_is_better is None else Measure(metric, best="highest" if higher_is_better else "lowest")
 
 

@@ -100,9 +100,10 @@ class Run:
         stored = record.read_record(self.folder)
         inputs = stored.get("inputs", {})
         if inputs.get(name, {}).get("sha256", sha256) != sha256 and (stored["resumed"] or stored.get("like")):
+            remedy = "start a new run" if stored["resumed"] else f"give {name} again with -p to use this one"
             raise MelbookError(
                 f"{name} ({path}) is not the file that the run began with, whose SHA-256 is {inputs[name]['sha256']}. "
-                "Put that one back, or start a new run."
+                f"Put that one back, or {remedy}."
             )
         record.update_record(self.folder, inputs=inputs | {name: {"path": path, "sha256": sha256}})
 

@@ -16,7 +16,7 @@ from melbook.text.directions import WORD, Direction, Sentence
 from melbook.text.espeak import is_english
 from melbook.text.front_end import PAUSES
 from melbook.text.tokenizer import Tokenizer, Tokens
-from melbook.text.words import WordReader
+from melbook.text.words import VOWELS, WordReader
 
 # What a stress of 1 does. The word's peak stands over every other, and their peaks lose most of their height.
 _STRESS_LEAST, _STRESS_MARGIN, _STRESS_MOST = 2.5, 2.0, 10.0  # semitones
@@ -24,14 +24,16 @@ _LOUDER_LEAST, _LOUDER_MARGIN, _LOUDER_MOST = 2.5, 2.0, 9.0  # the same for its 
 _STRESS_LENGTH, _SHORTEST_ACCENT, _GIVING_WAY = 1.4, 10, 0.8  # the vowel of a small word grows to so many frames
 _GAP_FRAMES, _BEFORE_PAUSE = 5, 1.25  # a state of a pause lets the word die away, and its last sounds are longer
 _QUIET, _WINDOW = 10 ** (-35 / 20), 0.005  # silence is this far under the loudest of these windows, in seconds
+_FULL_VOWELS = str.maketrans("əɐ", "ʌæ")  # English never stresses its weak ones
 
 
 def _accented(sounds: list[str], tokenizer: Tokenizer) -> list[str]:
     """A small word has no stress even when it is read alone, so its first vowel is given one."""
     for at, sound in enumerate([] if any(map(is_stressed, sounds)) else sounds):
-        full = sound.replace("ə", "ʌ") if is_english(tokenizer.language) else sound
-        for form in ("ˈ" + full.lstrip("ˌ"), sound[:2] + "1"):  # in the IPA, and in CMUdict's names
-            if form in tokenizer.symbols:
+        full = sound.lstrip("ˌ")
+        full = full.translate(_FULL_VOWELS) if is_english(tokenizer.language) else full
+        for form in ("ˈ" + full, sound[:2] + "1"):  # in the IPA, and in CMUdict's names
+            if full[0] in VOWELS and form in tokenizer.symbols:
                 return [*sounds[:at], form, *sounds[at + 1 :]]
     return sounds
 

@@ -59,7 +59,8 @@ class Voice:
 
     `vocoder` is a `Vocoder`, or anything that `load_vocoder` takes. By default a model that predicts pitch gets the
     bundled vocoder, and any other gets Griffin-Lim. `contrast`, from 0.5 to 2, sharpens the model's mel before the
-    vocoder gets it, and 1 leaves the mel as it is.
+    vocoder gets it, and 1 leaves the mel as it is. The default is 1.2. A model with a formant postfilter, such as one
+    from the bundled base, gets 1.07, and its bundled vocoder does no matching.
 
     >>> voice = Voice(build_model("duration", VoiceSpec(pitch=True)))  # untrained, so it says no words
     >>> voice.vocoder.name, voice.speak("Hello.").audio.sample_rate
@@ -69,12 +70,19 @@ class Voice:
     judgement: Any = None
     """How good the voice is, if `make_voice` has just made it. It is not stored in the voice's file."""
 
-    def __init__(self, model: SpeechModel, *, contrast: float = 1.2, vocoder: Vocoder | PathLike | None = None) -> None:
+    def __init__(
+        self, model: SpeechModel, *, contrast: float | None = None, vocoder: Vocoder | PathLike | None = None
+    ) -> None:
+        has_postfilter = isinstance(model, DurationModel) and model.emphasis is not None
+        if contrast is None:
+            contrast = 1.07 if has_postfilter else 1.2
         check_range("contrast", contrast, 0.5, 2)
         if vocoder is None:
             vocoder = "bundled" if model.spec.pitch and model.spec.mel in (NARROW, WIDE) else "griffin-lim"
         self.model, self.contrast = model.eval(), contrast
         self.vocoder = vocoder if isinstance(vocoder, Vocoder) else load_vocoder(vocoder)
+        if has_postfilter and vocoder == "bundled":
+            self.vocoder.options["matching_rounds"] = 0
         if problem := self.vocoder.refusal(model.spec.mel):
             raise MelbookError(problem)
 

@@ -49,9 +49,10 @@ def _speaker(service: Service, request: Event) -> Speaker:
     if not isinstance(voice, dict):
         raise MelbookError("voice must be an object, with a name, a speaker or a language.")
     name, speaker, language = (str(voice.get(key) or "") for key in ("name", "speaker", "language"))
-    if language and not speaker and (not name or name in service.voices):
+    if language and (not name or name in service.voices):
         wanted = language.replace("-", "_").lower()
-        names = [each for voice in ([name] if name else service.voices) for each in service.names(voice)]
+        names = [name] if name else list(service.voices)
+        names = names if speaker else [each for voice in names for each in service.names(voice)]
         locales = {each: service.find(each).locale.lower() for each in names}
         near = [each for each, locale in locales.items() if locale.split("_")[0] == wanted.split("_")[0]]
         if not (near or name):

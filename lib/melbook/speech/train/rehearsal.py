@@ -1,5 +1,6 @@
 """Keep a base's speakers alive while it learns a new one, by having it practise its own speech."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from melbook.corpus.feature_cache import cached
 from melbook.corpus.records import Record
 from melbook.corpus.speech_corpus import SpeechCorpus
 from melbook.speech.models.base import SpeechModel
+from melbook.speech.models.duration import DurationModel
 from melbook.speech.models.room import in_room
 from melbook.speech.models.speaker_traits import SpeakerStyles
 
@@ -41,6 +43,9 @@ def with_rehearsal(corpus: SpeechCorpus, model: SpeechModel, origin: str) -> Spe
     if not absent:
         return corpus
     count = max(min(len(corpus), _MOST_CLIPS), 8 * len(absent))
+    if isinstance(model, DurationModel) and model.emphasis:  # speaking adds it, so a voice that learned it has it twice
+        model = deepcopy(model)
+        model.emphasis = None
     model.eval()
     turns = ((absent[turn % len(absent)], corpus.clips[turn % len(corpus)]) for turn in range(count))
     clips = (_rehearsed(model, speaker, clip, origin) for speaker, clip in turns)
