@@ -106,6 +106,7 @@ def test_two_ranks_match_one_process_over_uneven_buckets(small_corpus):
     results = []
     for processes in (1, 2):
         model = without_dropout(tiny_model(corpus=small_corpus))
+        model.bfloat16_on_cpu = False  # it rounds two halves of a batch otherwise than the whole
         batches, seen = SpeechBatches(small_corpus, model, frames=1700), []
         assert {len(batches.next_indices(step)) % 2 for step in range(6)} == {0, 1}
         training = fit(
@@ -118,7 +119,7 @@ def test_two_ranks_match_one_process_over_uneven_buckets(small_corpus):
         )
         results.append((model.state_dict(), training.history[-1]["loss"], training.history[-1]["grad_norm"]))
         assert seen
-    torch.testing.assert_close(*results, atol=2e-4, rtol=1e-3)
+    torch.testing.assert_close(*results, atol=2e-5, rtol=1e-4)
 
 
 def command(corpus, out, steps, processes):
