@@ -20,7 +20,7 @@ from melbook.runs import record
 from melbook.secrecy import hide_in_code
 
 if TYPE_CHECKING:
-    from melbook.runs.live import Session
+    from melbook.runs.session import Session
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ def start_run(name: str, namespace: MutableMapping[str, Any] | None = None, *, o
         return _current
     if shell is None or _current:
         return Run(record.create_run(name, out, {}, Path.cwd()))
-    from melbook.runs.live import Session
+    from melbook.runs.session import Session
 
     _session = _session or Session(shell)
     return _session.start(name, {} if namespace is None else namespace, out)
